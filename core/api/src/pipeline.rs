@@ -1,0 +1,57 @@
+//! The spec of a `ClusterPipeline`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FieldError, Processor, RevisionSpec, Rollout, Sink, Source, from_value, is_default};
+
+pub const DEFAULT_FLEET: &str = "default";
+
+/// What to collect, what to do to it, where to send it, and how a change to any of that is rolled out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct PipelineSpec {
+    /// The Fleet whose agents run the pipeline. The default is `default`.
+    #[serde(default = "default_fleet")]
+    pub fleet: String,
+    /// Where records come from.
+    pub sources: Vec<Source>,
+    /// What is done to each record, in order.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<Processor>")]
+    pub processors: Vec<Processor>,
+    /// Where records go. Each sink gets every record.
+    pub sinks: Vec<Sink>,
+    /// How a change is tried, rolled out and taken back. Editing this starts no rollout and abandons none.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[schemars(with = "Rollout")]
+    pub rollout: Rollout,
+}
+
+fn default_fleet() -> String {
+    DEFAULT_FLEET.to_owned()
+}
+
+/// YAML reads `processors:` with every entry commented out as null.
+fn null_as_default<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+impl PipelineSpec {
+    /// Parses the `spec` of an object. Conditions are checked by the engine.
+    pub fn parse(spec: &serde_json::Value) -> Result<Self, FieldError> {
+        let spec: Self = from_value("spec", spec)?;
+        spec.revision().check()?;
+        spec.rollout.plan()?;
+        Ok(spec)
+    }
+
+    /// The part that changes the data.
+    pub fn revision(&self) -> RevisionSpec {
+        RevisionSpec { sources: self.sources.clone(), processors: self.processors.clone(), sinks: self.sinks.clone() }
+    }
+}
+
+#[cfg(test)]
+#[path = "pipeline_tests.rs"]
+mod tests;

@@ -1,0 +1,149 @@
+//! What a pipeline does to each record.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FieldError, is_default};
+
+/// One processor. Set exactly one of `parseJson`, `drop` and `removeFields`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Processor {
+    /// Names the processor in status and metrics.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// A CEL condition. The processor acts only on records that match it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub when: Option<String>,
+    /// The processor hides data. A rollback never replays a record on which it took effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sensitive: bool,
+    /// Parses a body that is a JSON object. The message, level, time and trace ids become the record's own fields,
+    /// and the other keys become attributes. Any other body is left as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parse_json: Option<ParseJson>,
+    /// Drops the records that match `when`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drop: Option<DropRecords>,
+    /// Removes attributes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub remove_fields: Option<RemoveFields>,
+}
+
+/// Declares a processor's settings. The options that all share may stand among them, or beside them.
+macro_rules! settings {
+    ($name:ident { $($(#[$meta:meta])* $field:ident: $type:ty,)* }) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields, rename_all = "camelCase")]
+        pub struct $name {
+            /// Names the processor in status and metrics.
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub name: Option<String>,
+            /// A CEL condition. The processor acts only on records that match it.
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub when: Option<String>,
+            /// The processor hides data. A rollback never replays a record on which it took effect.
+            #[serde(default, skip_serializing_if = "is_default")]
+            pub sensitive: bool,
+            $($(#[$meta])* pub $field: $type,)*
+        }
+
+        impl $name {
+            fn shared(&self) -> Shared<'_> {
+                Shared { name: self.name.as_deref(), when: self.when.as_deref(), sensitive: self.sensitive }
+            }
+        }
+    };
+}
+
+settings!(ParseJson {});
+settings!(DropRecords {});
+settings!(RemoveFields {
+    /// Attribute names. A dotted name also reaches into nested objects, as in `http.headers.cookie`.
+    fields: Vec<String>,
+});
+
+struct Shared<'a> {
+    name: Option<&'a str>,
+    when: Option<&'a str>,
+    sensitive: bool,
+}
+
+/// A processor in one form, however it was written.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProcessorStep<'a> {
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub when: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sensitive: bool,
+    pub action: Action<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action<'a> {
+    ParseJson,
+    Drop,
+    RemoveFields(&'a [String]),
+}
+
+impl Action<'_> {
+    /// The field that holds this action in a manifest.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::ParseJson => "parseJson",
+            Self::Drop => "drop",
+            Self::RemoveFields(_) => "removeFields",
+        }
+    }
+}
+
+impl Processor {
+    /// Checks the processor at `path` and returns it in one form.
+    pub fn step(&self, path: &str) -> Result<ProcessorStep<'_>, FieldError> {
+        let mut chosen = [
+            self.parse_json.as_ref().map(|settings| (Action::ParseJson, settings.shared())),
+            self.drop.as_ref().map(|settings| (Action::Drop, settings.shared())),
+            self.remove_fields.as_ref().map(|settings| (Action::RemoveFields(&settings.fields), settings.shared())),
+        ]
+        .into_iter()
+        .flatten();
+        let (Some((action, inner)), None) = (chosen.next(), chosen.next()) else {
+            let message = "set exactly one of parseJson, drop and removeFields; with no settings write `parseJson: {}`";
+            return Err(FieldError::new(path, message));
+        };
+
+        let inside = |field: &str| format!("{path}.{}.{field}", action.field());
+        for (field, beside, within) in [("name", &self.name, inner.name), ("when", &self.when, inner.when)] {
+            if beside.is_some() && within.is_some() {
+                return Err(FieldError::new(inside(field), format!("is also set at {path}.{field}: keep one")));
+            }
+        }
+        let step = ProcessorStep {
+            name: self.name.as_deref().or(inner.name),
+            when: self.when.as_deref().or(inner.when),
+            sensitive: self.sensitive || inner.sensitive,
+            action,
+        };
+        match action {
+            Action::Drop if step.when.is_none() => {
+                Err(FieldError::new(inside("when"), "is required: without it every record would be dropped"))
+            }
+            Action::RemoveFields(fields) if fields.is_empty() || fields.iter().any(String::is_empty) => {
+                Err(FieldError::new(inside("fields"), "needs at least one name, and no empty ones"))
+            }
+            _ => Ok(step),
+        }
+    }
+
+    /// Where the user wrote the condition of the processor at `path`.
+    pub fn when_path(&self, path: &str, action: Action<'_>) -> String {
+        match self.when {
+            Some(_) => format!("{path}.when"),
+            None => format!("{path}.{}.when", action.field()),
+        }
+    }
+}
