@@ -1,0 +1,98 @@
+//! The admin address: `/metrics`, `/healthz` and `/readyz`.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+/// The kubelet and a few scrapers need a handful. The other descriptors are for log files.
+const MAX_CONNECTIONS: usize = 32;
+/// A real client sends its head in one packet.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
+/// The least that hyper allows, and ample for a head.
+const MAX_BUFFER_BYTES: usize = 8 << 10;
+/// Accepting fails when descriptors run out, and trying again at once would spin.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// What the admin address reports.
+pub trait Probes: Send + Sync {
+    fn healthy(&self) -> bool;
+    fn ready(&self) -> bool;
+    /// In the Prometheus text format.
+    fn metrics(&self) -> BoxFuture<'_, String>;
+}
+
+/// Never returns.
+pub async fn serve(listener: TcpListener, probes: Arc<dyn Probes>) {
+    let mut connections = VecDeque::<JoinHandle<()>>::new();
+    let mut failing = false;
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                if !std::mem::replace(&mut failing, true) {
+                    tracing::warn!(%error, "the admin address cannot accept connections; retrying");
+                }
+                sleep(ACCEPT_RETRY).await;
+                continue;
+            }
+        };
+        failing = false;
+        connections.retain(|connection| !connection.is_finished());
+        // The oldest gives way. If the newest waited, idle clients could fail the liveness probe.
+        if connections.len() >= MAX_CONNECTIONS
+            && let Some(oldest) = connections.pop_front()
+        {
+            oldest.abort();
+        }
+        connections.push_back(tokio::spawn(serve_connection(stream, Arc::clone(&probes))));
+    }
+}
+
+async fn serve_connection(stream: TcpStream, probes: Arc<dyn Probes>) {
+    let probes = &*probes;
+    let service = service_fn(|request| async move { Ok::<_, Infallible>(respond(request.uri().path(), probes).await) });
+    // A client that goes away or sends nonsense is not the agent's problem.
+    let _ = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(MAX_BUFFER_BYTES)
+        .keep_alive(false)
+        .half_close(true)
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
+}
+
+async fn respond(path: &str, probes: &dyn Probes) -> Response<String> {
+    let check = |passes, otherwise: &str| match passes {
+        true => (StatusCode::OK, PLAIN_TEXT, "ok\n".to_owned()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, otherwise.to_owned()),
+    };
+    let (status, content_type, body) = match path {
+        "/metrics" => (StatusCode::OK, PROMETHEUS_TEXT, probes.metrics().await),
+        "/healthz" => check(probes.healthy(), "not healthy\n"),
+        "/readyz" => check(probes.ready(), "not ready\n"),
+        _ => (StatusCode::NOT_FOUND, PLAIN_TEXT, "try /metrics, /healthz or /readyz\n".to_owned()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+#[cfg(test)]
+#[path = "admin_tests.rs"]
+mod tests;

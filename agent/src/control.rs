@@ -1,0 +1,123 @@
+//! The agent's end of its stream to the operator: reports go up, and assignments come down.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use futures::{StreamExt, stream};
+use lockrise_protocol::control_client::ControlClient;
+use lockrise_protocol::{Assignment, MAX_ASSIGNMENT_BYTES, Report};
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_stream::wrappers::WatchStream;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
+
+use crate::sink::backoff;
+
+/// A restarted operator has all its agents back within this time.
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// A stream that ends sooner counts as one more failure, so an operator that accepts and then hangs up is not flooded.
+const STEADY_AFTER: Duration = Duration::from_secs(10);
+/// For the name lookup, TCP and TLS together. It outlasts two lost SYNs.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// An operator whose node died sends no reset. With the timeout, a rollback reaches its agents 20 s late at worst.
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+/// Long enough for an operator that is short of CPU.
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// An https:// URL.
+    pub operator: String,
+    pub ca_file: PathBuf,
+    pub token_file: PathBuf,
+}
+
+/// Keeps a stream to the operator open, and never returns. The last assignment stands while there is none.
+pub async fn attach(
+    settings: Settings,
+    reports: watch::Receiver<Report>,
+    assignments: watch::Sender<Option<Assignment>>,
+) {
+    let mut failures = 0u32;
+    let mut logged_problem = None;
+    loop {
+        let began = Instant::now();
+        let mut attached = false;
+        let Err(error) = exchange(&settings, reports.clone(), |assignment| {
+            if !std::mem::replace(&mut attached, true) {
+                tracing::info!("attached to the operator");
+                logged_problem = None;
+            }
+            assignments.send_replace(Some(assignment));
+        })
+        .await;
+        let problem = describe(&error);
+        if logged_problem.as_ref() != Some(&problem) {
+            tracing::warn!(reason = %problem, "not attached to the operator; pipelines keep running as they are");
+            logged_problem = Some(problem);
+        }
+        failures = if attached && began.elapsed() >= STEADY_AFTER { 1 } else { failures.saturating_add(1) };
+        sleep(backoff::delay(failures, MAX_BACKOFF, fastrand::f64())).await;
+    }
+}
+
+/// One stream, from dialling to its end. Both files are read afresh, because both are rotated.
+async fn exchange(
+    settings: &Settings,
+    reports: watch::Receiver<Report>,
+    mut publish: impl FnMut(Assignment),
+) -> anyhow::Result<Infallible> {
+    let authorization = bearer(&settings.token_file)?;
+    let mut client = ControlClient::new(dial(settings).await?).max_decoding_message_size(MAX_ASSIGNMENT_BYTES);
+
+    // A task of hyper's drives the reports. Unless they end when this function does, it holds the connection open.
+    let (_until_return, returned) = oneshot::channel::<Infallible>();
+    let mut request = tonic::Request::new(WatchStream::new(reports).chain(stream::pending()).take_until(returned));
+    request.metadata_mut().insert("authorization", authorization);
+
+    let brief = |status: tonic::Status| anyhow!("{:?}: {}", status.code(), status.message());
+    let mut incoming = client.attach(request).await.map_err(brief)?.into_inner();
+    while let Some(assignment) = incoming.message().await.map_err(brief)? {
+        publish(assignment);
+    }
+    bail!("the operator closed the stream")
+}
+
+async fn dial(settings: &Settings) -> anyhow::Result<Channel> {
+    let endpoint = Endpoint::from_shared(settings.operator.clone()).context("the operator's address is not a URL")?;
+    // tonic would ignore the TLS settings, and send the token in the clear.
+    ensure!(endpoint.uri().scheme_str() == Some("https"), "the operator's address must start with https://");
+    let endpoint = endpoint
+        .tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(&settings.ca_file)?)))
+        .context("cannot use the operator's CA")?
+        .http2_keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT);
+    timeout(CONNECT_TIMEOUT, endpoint.connect()).await.context("cannot connect")?.context("cannot connect")
+}
+
+fn bearer(token_file: &Path) -> anyhow::Result<AsciiMetadataValue> {
+    let header = format!("Bearer {}", read(token_file)?.trim());
+    let mut value: AsciiMetadataValue = header.parse().context("the token is not plain text")?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// Blocks, which is harmless for a few kilobytes of a projected volume.
+fn read(file: &Path) -> anyhow::Result<String> {
+    std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// The step and the root cause. The layers between them only repeat each other.
+fn describe(error: &anyhow::Error) -> String {
+    match error.chain().skip(1).last() {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    }
+}
+
+#[cfg(test)]
+#[path = "control_tests.rs"]
+mod tests;

@@ -1,0 +1,35 @@
+//! Why an attempt failed, in fixed phrases: a backend's own words can echo log contents, and a URL can hold a key.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("connection failed")]
+    Connect,
+    #[error("TLS handshake failed")]
+    Tls,
+    #[error("connection lost")]
+    ConnectionLost,
+    #[error("timed out")]
+    TimedOut,
+    #[error("not an OTLP backend")]
+    NotOtlp,
+    #[error("HTTP {0}")]
+    Http(u16),
+    #[error("gRPC {0:?}")]
+    Grpc(tonic::Code),
+}
+
+/// A failed attempt, after which the data is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setback {
+    pub failure: Failure,
+    /// How long the backend asked to be left alone.
+    pub retry_after: Option<Duration>,
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self { failure, retry_after: None }
+    }
+}

@@ -1,0 +1,135 @@
+//! The sink against a tonic server with the generated OTLP service.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
+use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
+use prost::Message;
+use tokio_stream::wrappers::TcpListenerStream;
+use tonic::codec::CompressionEncoding::Gzip;
+use tonic::transport::{Identity, Server, ServerTlsConfig};
+use tonic::{Code, Status};
+
+use super::test_backend::*;
+use super::*;
+
+const MAX_MESSAGE_BYTES: usize = 20_000;
+
+/// Gives the scripted answers in order, a count of rejected records or a status, and then accepts everything.
+#[derive(Default)]
+struct Collector {
+    script: Mutex<Vec<Result<i64, Status>>>,
+    stored: Mutex<Vec<String>>,
+}
+
+#[tonic::async_trait]
+impl LogsService for Collector {
+    async fn export(
+        &self,
+        request: tonic::Request<ExportLogsServiceRequest>,
+    ) -> Result<tonic::Response<ExportLogsServiceResponse>, Status> {
+        let rejected = lock(&self.script).pop().unwrap_or(Ok(0))?;
+        lock(&self.stored).extend(lines_of(request.into_inner()));
+        Ok(tonic::Response::new(Message::decode(&partial_success(rejected)[..]).unwrap()))
+    }
+}
+
+async fn serve(mut server: Server, mut script: Vec<Result<i64, Status>>) -> (Arc<Collector>, SocketAddr) {
+    script.reverse();
+    let collector = Arc::new(Collector { script: script.into(), ..Default::default() });
+    let service = LogsServiceServer::from_arc(Arc::clone(&collector))
+        .accept_compressed(Gzip)
+        .max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let (listener, address) = listen().await;
+    tokio::spawn(server.add_service(service).serve_with_incoming(TcpListenerStream::new(listener)));
+    (collector, address)
+}
+
+async fn start(compression: Compression, script: Vec<Result<i64, Status>>) -> (Arc<Collector>, Sink) {
+    let (collector, address) = serve(Server::builder(), script).await;
+    (collector, Sink::new(&spec(format!("http://{address}"), Protocol::Grpc, compression)).unwrap())
+}
+
+async fn first_failure(sink: &Sink) -> String {
+    assert_eq!(sink.send(request(sink, &numbered(2)), sink.gate.until_backing_off()).await, Outcome::Withdrawn);
+    sink.failure().unwrap()
+}
+
+#[tokio::test]
+async fn failures_are_retried_and_a_partial_success_is_not() {
+    let script = vec![Err(Status::unavailable("a secret line")), Err(Status::unauthenticated("expired")), Ok(1)];
+    let (collector, sink) = start(Compression::Gzip, script).await;
+    assert_eq!(first_failure(&sink).await, "gRPC Unavailable");
+    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, Outcome::Acknowledged { rejected: 1 });
+    assert_eq!((lock(&collector.stored).clone(), sink.failed_attempts()), (numbered(3), 2));
+}
+
+#[tokio::test]
+async fn retry_info_is_obeyed_and_splits_nothing() {
+    let throttle = Status::with_details(Code::ResourceExhausted, "slow down", retry_info(1));
+    let (_, sink) = start(Compression::None, vec![Err(throttle)]).await;
+    let start = Instant::now();
+    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, DELIVERED);
+    assert!(start.elapsed() >= Duration::from_secs(1));
+    assert_eq!(sink.max_request_bytes(), None);
+}
+
+#[tokio::test]
+async fn invalid_data_is_dropped() {
+    let (_, sink) = start(Compression::None, vec![Err(Status::invalid_argument("bad"))]).await;
+    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, Outcome::Acknowledged { rejected: 3 });
+}
+
+#[tokio::test]
+async fn tonics_size_limit_splits_a_request_whether_it_is_met_before_or_after_decompression() {
+    for compression in [Compression::None, Compression::Gzip] {
+        let (collector, sink) = start(compression, Vec::new()).await;
+        let mut lines = numbered(1000);
+        lines.insert(7, "x".repeat(100 * MAX_MESSAGE_BYTES));
+        assert_eq!(sink.send(request(&sink, &lines), pending()).await, Outcome::Acknowledged { rejected: 1 });
+        assert_eq!((lock(&collector.stored).clone(), sink.failed_attempts()), (numbered(1000), 0));
+        assert!(sink.max_request_bytes().unwrap() < MAX_MESSAGE_BYTES);
+    }
+}
+
+#[tokio::test]
+async fn an_encoding_that_the_backend_lacks_keeps_the_data_and_fails_the_probe() {
+    let (_, sink) = start(Compression::Zstd, Vec::new()).await;
+    tokio::select! {
+        () = sink.probe() => panic!("the probe passed"),
+        () = sink.gate.until_backing_off() => assert_eq!(sink.failure().unwrap(), "gRPC Unimplemented"),
+    }
+}
+
+#[tokio::test]
+async fn the_wrong_protocol_for_a_port_keeps_the_data() {
+    let (_, grpc_address) = serve(Server::builder(), Vec::new()).await;
+    assert_eq!(first_failure(&http_sink(grpc_address)).await, "connection lost");
+    let http_backend = Backend::start(|_, _| Act::Status(200)).await;
+    let sink = Sink::new(&spec(format!("http://{}", http_backend.address), Protocol::Grpc, Compression::None)).unwrap();
+    assert_eq!(first_failure(&sink).await, "connection lost");
+}
+
+#[tokio::test]
+async fn tls_delivers_only_to_a_trusted_backend() {
+    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let identity = Identity::from_pem(certified.cert.pem(), certified.signing_key.serialize_pem());
+    let server = Server::builder().tls_config(ServerTlsConfig::new().identity(identity)).unwrap();
+    let (collector, address) = serve(server, Vec::new()).await;
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(certified.cert.der().clone()).unwrap();
+    let roots = Arc::new(roots);
+    let spec = |protocol| spec(format!("https://{address}"), protocol, Compression::None);
+
+    assert_eq!(first_failure(&Sink::new(&spec(Protocol::Grpc)).unwrap()).await, "TLS handshake failed");
+
+    // OTLP/HTTP gets through by ALPN, and must not take gRPC's "200, but unimplemented" for an acknowledgement.
+    let sink = Sink::trusting(&spec(Protocol::Http), Trust::Only(Arc::clone(&roots))).unwrap();
+    assert_eq!(first_failure(&sink).await, "not an OTLP backend");
+
+    let sink = Sink::trusting(&spec(Protocol::Grpc), Trust::Only(roots)).unwrap();
+    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, DELIVERED);
+    assert_eq!(*lock(&collector.stored), numbered(3));
+}

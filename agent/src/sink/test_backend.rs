@@ -1,0 +1,164 @@
+//! A scripted OTLP/HTTP backend on loopback, and requests to send to it.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use lockrise_api::{Compression, OtlpSink, Protocol};
+use opentelemetry_proto::tonic::collector::logs::v1::{
+    ExportLogsPartialSuccess, ExportLogsServiceRequest, ExportLogsServiceResponse,
+};
+use opentelemetry_proto::tonic::common::v1::{AnyValue, any_value};
+use opentelemetry_proto::tonic::logs::v1::{LogRecord, ResourceLogs, ScopeLogs};
+use prost::Message;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use super::compress::decompress;
+use super::{Compressor, Outcome, Request, Sink};
+
+pub const DELIVERED: Outcome = Outcome::Acknowledged { rejected: 0 };
+
+pub fn text(text: String) -> Option<AnyValue> {
+    Some(AnyValue { value: Some(any_value::Value::StringValue(text)) })
+}
+
+pub fn encode(log_records: Vec<LogRecord>) -> Vec<u8> {
+    let scope_logs = vec![ScopeLogs { log_records, ..Default::default() }];
+    ExportLogsServiceRequest { resource_logs: vec![ResourceLogs { scope_logs, ..Default::default() }] }.encode_to_vec()
+}
+
+pub fn numbered(count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("line {number:0100}")).collect()
+}
+
+pub fn request(sink: &Sink, lines: &[String]) -> Request {
+    let plain = encode(lines.iter().map(|line| LogRecord { body: text(line.clone()), ..Default::default() }).collect());
+    let mut body = Vec::new();
+    Compressor::default().compress(sink.compression(), &plain, &mut body).unwrap();
+    Request { body: body.into(), records: lines.len() as u64 }
+}
+
+pub fn lines_of(request: ExportLogsServiceRequest) -> Vec<String> {
+    let records = request.resource_logs.into_iter().flat_map(|group| group.scope_logs).flat_map(|s| s.log_records);
+    let line = |record: LogRecord| match record.body.and_then(|body| body.value) {
+        Some(any_value::Value::StringValue(line)) => line,
+        other => panic!("{other:?} is no line"),
+    };
+    records.map(line).collect()
+}
+
+pub fn partial_success(rejected_log_records: i64) -> Vec<u8> {
+    let partial = ExportLogsPartialSuccess { rejected_log_records, error_message: "too old".into() };
+    ExportLogsServiceResponse { partial_success: Some(partial) }.encode_to_vec()
+}
+
+/// A `google.rpc.Status` that holds a `RetryInfo`, spelled out so that it does not depend on the reader's types.
+pub fn retry_info(seconds: u8) -> Bytes {
+    let field = |key: u8, content: &[u8]| [&[key, content.len() as u8], content].concat();
+    let any = [field(0x0a, b"type.googleapis.com/google.rpc.RetryInfo"), field(0x12, &field(0x0a, &[0x08, seconds]))];
+    field(0x1a, &any.concat()).into()
+}
+
+pub fn spec(endpoint: String, protocol: Protocol, compression: Compression) -> OtlpSink {
+    OtlpSink { endpoint, protocol, compression }
+}
+
+pub fn http_sink(address: SocketAddr) -> Sink {
+    Sink::new(&spec(format!("http://{address}"), Protocol::Http, Compression::None)).unwrap()
+}
+
+pub async fn listen() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+pub enum Act {
+    Status(u16),
+    Respond(http::Response<Full<Bytes>>),
+    HangUp,
+}
+
+/// Decides from the number of earlier requests, and this one's lines.
+type Script = dyn Fn(usize, &[String]) -> Act + Send + Sync;
+
+pub struct Backend {
+    pub address: SocketAddr,
+    /// Counted on arrival.
+    pub requests: watch::Sender<usize>,
+    /// While true, requests get no answer.
+    pub stalled: watch::Sender<bool>,
+    stored: Mutex<Vec<String>>,
+    script: Box<Script>,
+}
+
+impl Backend {
+    pub async fn start(script: impl Fn(usize, &[String]) -> Act + Send + Sync + 'static) -> Arc<Self> {
+        Self::start_on(listen().await.0, script)
+    }
+
+    pub fn start_on(
+        listener: TcpListener,
+        script: impl Fn(usize, &[String]) -> Act + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        let backend = Arc::new(Self {
+            address: listener.local_addr().unwrap(),
+            requests: watch::Sender::new(0),
+            stalled: watch::Sender::new(false),
+            stored: Mutex::default(),
+            script: Box::new(script),
+        });
+        let serving = Arc::clone(&backend);
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let backend = Arc::clone(&serving);
+                let service = service_fn(move |request| Arc::clone(&backend).handle(request));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        backend
+    }
+
+    /// The lines of the requests that were answered with a plain 200 or 204.
+    pub fn stored(&self) -> Vec<String> {
+        self.stored.lock().unwrap().clone()
+    }
+
+    pub async fn until_requests(&self, count: usize) {
+        self.requests.subscribe().wait_for(|&seen| seen >= count).await.unwrap();
+    }
+
+    async fn handle(self: Arc<Self>, request: http::Request<Incoming>) -> io::Result<http::Response<Full<Bytes>>> {
+        let (head, body) = request.into_parts();
+        assert_eq!((head.method.as_str(), head.uri.path()), ("POST", "/v1/logs"));
+        assert_eq!(head.headers["content-type"], "application/x-protobuf");
+        assert!(head.headers.contains_key("content-length"));
+        let compression = match head.headers.get("content-encoding").map(|name| name.as_bytes()) {
+            Some(b"gzip") => Compression::Gzip,
+            Some(b"zstd") => Compression::Zstd,
+            _ => Compression::None,
+        };
+        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        let lines = lines_of(Message::decode(decompress(compression, &body, u64::MAX)?)?);
+        let earlier = *self.requests.borrow();
+        self.requests.send_replace(earlier + 1);
+        self.stalled.subscribe().wait_for(|stalled| !stalled).await.unwrap();
+        match (self.script)(earlier, &lines) {
+            Act::Status(status) => {
+                if matches!(status, 200 | 204) {
+                    self.stored.lock().unwrap().extend(lines);
+                }
+                Ok(http::Response::builder().status(status).body(Full::default()).unwrap())
+            }
+            Act::Respond(response) => Ok(response),
+            Act::HangUp => Err(io::ErrorKind::ConnectionReset.into()),
+        }
+    }
+}

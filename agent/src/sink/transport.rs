@@ -1,0 +1,199 @@
+//! Posts one body to the backend and reads the reply. It never copies the body, and does not judge the reply.
+
+use std::error::Error as _;
+use std::future::pending;
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use bytes::buf::Chain;
+use bytes::{Buf, BufMut, Bytes};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TE, USER_AGENT};
+use http::uri::Scheme;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use http_body_util::{BodyExt, Full};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
+use hyper_util::client::legacy::{self, Client};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use lockrise_api::{Compression, Protocol};
+use tokio::time::sleep;
+
+use super::answer::{MAX_REPLY_BYTES, Reply};
+use super::compress::encoding_name;
+use super::failure::Failure;
+use super::lock;
+use super::tls::Trust;
+
+/// For the name lookup, TCP and TLS together. It outlasts two lost SYNs.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Generous, because giving up on a backend that is only slow repeats records.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Below the minute after which load balancers commonly forget a connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+
+/// gRPC's prefix, or nothing, and then the message.
+type Body = Full<Chain<Bytes, Bytes>>;
+
+pub struct Transport {
+    url: Uri,
+    protocol: Protocol,
+    compression: Compression,
+    headers: HeaderMap,
+    trust: Trust,
+    tls: OnceLock<Option<Arc<rustls::ClientConfig>>>,
+    pool: Mutex<Option<Arc<Pool>>>,
+}
+
+struct Pool {
+    client: Client<HttpsConnector<HttpConnector>, Body>,
+    /// Only a pool that has been used can hold a stale connection.
+    has_answered: AtomicBool,
+}
+
+impl Transport {
+    pub fn new(url: Uri, protocol: Protocol, compression: Compression, trust: Trust) -> Self {
+        let trust = if url.scheme() == Some(&Scheme::HTTPS) { trust } else { Trust::nobody() };
+        let headers = headers(protocol, compression);
+        Self { url, protocol, compression, headers, trust, tls: OnceLock::new(), pool: Mutex::default() }
+    }
+
+    /// `None` if `give_up` completes while there is no connection yet. It may be polled again after it completes.
+    pub async fn post(
+        &self,
+        body: &Bytes,
+        give_up: &mut (impl Future<Output = ()> + Unpin),
+    ) -> Option<Result<Reply, Failure>> {
+        let mut may_redial = true;
+        loop {
+            let Some(pool) = self.pool() else { return Some(Err(Failure::Tls)) };
+            let may_be_stale = pool.has_answered.load(Ordering::Relaxed);
+            let result = self.exchange(&pool, body, give_up).await?;
+            match result {
+                Ok(_) => pool.has_answered.store(true, Ordering::Relaxed),
+                // What ended one connection has probably ended the idle ones too. Requests under way keep theirs.
+                Err(_) => drop(lock(&self.pool).take_if(|current| Arc::ptr_eq(current, &pool))),
+            }
+            if !(matches!(result, Err(Failure::ConnectionLost)) && may_be_stale && may_redial) {
+                return Some(result);
+            }
+            may_redial = false;
+        }
+    }
+
+    fn pool(&self) -> Option<Arc<Pool>> {
+        let tls = self.tls.get_or_init(|| self.trust.client_config(self.protocol).ok()).as_ref()?;
+        Some(Arc::clone(lock(&self.pool).get_or_insert_with(|| {
+            let mut tcp = HttpConnector::new();
+            tcp.enforce_http(false);
+            tcp.set_nodelay(true);
+            // It is shared among a name's addresses, so that a dead one leaves time for the next.
+            tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+            let client = Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(IDLE_TIMEOUT)
+                .http2_only(self.protocol == Protocol::Grpc)
+                .build(HttpsConnector::from((tcp, Arc::clone(tls))));
+            Arc::new(Pool { client, has_answered: AtomicBool::new(false) })
+        })))
+    }
+
+    async fn exchange(
+        &self,
+        pool: &Pool,
+        body: &Bytes,
+        give_up: &mut (impl Future<Output = ()> + Unpin),
+    ) -> Option<Result<Reply, Failure>> {
+        let mut request = self.request(body.clone());
+        let connection = capture_connection(&mut request);
+        let reply = async {
+            let response = pool.client.request(request).await.map_err(|error| describe(&error))?;
+            read_reply(self.protocol, response).await
+        };
+        let never_connected = async {
+            let result = tokio::select! {
+                () = give_up => None,
+                () = sleep(CONNECT_TIMEOUT) => Some(Err(Failure::Connect)),
+            };
+            if connection.connection_metadata().is_some() {
+                pending::<()>().await;
+            }
+            result
+        };
+        tokio::select! {
+            biased;
+            result = reply => Some(result),
+            result = never_connected => result,
+            () = sleep(REQUEST_TIMEOUT) => Some(Err(Failure::TimedOut)),
+        }
+    }
+
+    fn request(&self, message: Bytes) -> http::Request<Body> {
+        let mut headers = self.headers.clone();
+        let prefix = match self.protocol {
+            Protocol::Http => {
+                // hyper leaves it out when it is 0, and some proxies then answer 411.
+                headers.insert(CONTENT_LENGTH, message.len().into());
+                Bytes::new()
+            }
+            Protocol::Grpc => {
+                let [a, b, c, d] = u32::try_from(message.len()).unwrap_or(u32::MAX).to_be_bytes();
+                Bytes::copy_from_slice(&[u8::from(self.compression != Compression::None), a, b, c, d])
+            }
+        };
+        let mut request = http::Request::new(Full::new(prefix.chain(message)));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = self.url.clone();
+        *request.headers_mut() = headers;
+        request
+    }
+}
+
+fn headers(protocol: Protocol, compression: Compression) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    headers.insert(USER_AGENT, HeaderValue::from_static(concat!("lockrise-agent/", env!("CARGO_PKG_VERSION"))));
+    let (content_type, encoding_header) = match protocol {
+        Protocol::Http => ("application/x-protobuf", CONTENT_ENCODING),
+        Protocol::Grpc => {
+            headers.insert(TE, HeaderValue::from_static("trailers"));
+            ("application/grpc", http::HeaderName::from_static("grpc-encoding"))
+        }
+    };
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    if let Some(name) = encoding_name(compression) {
+        headers.insert(encoding_header, HeaderValue::from_static(name));
+    }
+    headers
+}
+
+async fn read_reply(protocol: Protocol, response: http::Response<hyper::body::Incoming>) -> Result<Reply, Failure> {
+    let (head, mut frames) = response.into_parts();
+    let (status, mut headers) = (head.status, head.headers);
+    let awaits_trailers =
+        protocol == Protocol::Grpc && status == StatusCode::OK && !headers.contains_key("grpc-status");
+    let mut body = Vec::new();
+    while awaits_trailers || body.len() < MAX_REPLY_BYTES {
+        match frames.frame().await {
+            Some(Ok(frame)) => match frame.into_data() {
+                Ok(data) => body.put(data.take(MAX_REPLY_BYTES.saturating_sub(body.len()))),
+                Err(frame) => headers.extend(frame.into_trailers().unwrap_or_default()),
+            },
+            Some(Err(_)) if awaits_trailers => return Err(Failure::ConnectionLost),
+            // The verdict is in the head, and stands even if the rest is cut off.
+            Some(Err(_)) | None => break,
+        }
+    }
+    Ok(Reply { status, headers, body: body.into() })
+}
+
+fn describe(error: &legacy::Error) -> Failure {
+    if !error.is_connect() {
+        Failure::ConnectionLost
+    } else if error.source().is_some_and(|cause| cause.is::<io::Error>()) {
+        // The TCP connector has an error type of its own. A bare I/O error comes from the layer above it.
+        Failure::Tls
+    } else {
+        Failure::Connect
+    }
+}
