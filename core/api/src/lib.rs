@@ -1,6 +1,7 @@
 //! The Lockrise resources: their types, defaults and the revision hash. No I/O.
 
 mod error;
+mod fleet;
 pub mod manifest;
 mod pipeline;
 mod processor;
@@ -10,8 +11,10 @@ mod scalar;
 mod selector;
 mod sink;
 mod source;
+pub mod status;
 
 pub use error::{FieldError, from_value};
+pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Storage, Toleration};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
 pub use revision::RevisionSpec;
@@ -29,6 +32,10 @@ pub const API_VERSION: &str = "lockrise.dev/v1alpha1";
 pub const FLEET_LABEL: &str = "lockrise.dev/fleet";
 /// A pod with this annotation set to `true` is left out of every `podLogs` source.
 pub const EXCLUDE_ANNOTATION: &str = "lockrise.dev/exclude";
+/// On a pipeline, with the candidate's revision as its value: ends a pause.
+pub const PROMOTE_ANNOTATION: &str = "lockrise.dev/promote";
+/// On a pipeline, with a rolled-back revision as its value: tries it again.
+pub const RETRY_ANNOTATION: &str = "lockrise.dev/retry";
 
 /// Keeps defaults out of the serialised form, so that a field added later changes no revision's hash.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,0 +1,139 @@
+//! The spec of a `Fleet`.
+
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::scalar::keywords;
+use crate::{FieldError, Labels, from_value, is_default};
+
+/// A set of agents, and how their pods are run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct FleetSpec {
+    /// Node (the default): one agent on each node.
+    pub mode: FleetMode,
+    /// The agents' image. The default is the operator's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub image: Option<String>,
+    /// Always, IfNotPresent or Never. The default is the operator's own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub image_pull_policy: Option<PullPolicy>,
+    /// CPU and memory for each agent. Setting this replaces the whole default, which requests 50m and 64Mi and
+    /// limits memory to 512Mi.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resources: Option<Resources>,
+    /// Where agents keep their offsets.
+    pub storage: Storage,
+    /// Only nodes with all of these labels get an agent.
+    pub node_selector: Labels,
+    /// The taints that agents tolerate. The default is every taint, so that no node's logs are missed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tolerations: Option<Vec<Toleration>>,
+    /// The PriorityClass of the agents' pods.
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority_class_name: Option<String>,
+}
+
+keywords! {
+    #[derive(Default)]
+    FleetMode {
+        #[default]
+        Node = "Node",
+    }
+}
+
+keywords! {
+    PullPolicy {
+        Always = "Always",
+        IfNotPresent = "IfNotPresent",
+        Never = "Never",
+    }
+}
+
+/// Requests and limits, as on a container.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resources {
+    /// What the scheduler sets aside, such as `cpu: 50m`.
+    pub requests: BTreeMap<String, Quantity>,
+    /// The most that an agent may use, such as `memory: 512Mi`.
+    pub limits: BTreeMap<String, Quantity>,
+}
+
+/// A Kubernetes quantity.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a quantity, such as 100m or 512Mi")]
+pub enum Quantity {
+    Whole(u64),
+    Text(String),
+}
+
+impl JsonSchema for Quantity {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Quantity".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let pattern = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$";
+        json_schema!({"x-kubernetes-int-or-string": true, "pattern": pattern})
+    }
+}
+
+impl std::fmt::Display for Quantity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Whole(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// Where agents keep their state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Storage {
+    /// A folder on each node. The fleet uses a folder of its own name inside it. The default is /var/lib/lockrise.
+    /// After a change, agents start with no offsets.
+    pub host_path: String,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { host_path: "/var/lib/lockrise".to_owned() }
+    }
+}
+
+/// A toleration, as on a pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Toleration {
+    /// The taint's key. Empty, with the operator Exists, means every key.
+    pub key: Option<String>,
+    /// Equal (the default) or Exists.
+    pub operator: Option<String>,
+    /// The taint's value, for Equal.
+    pub value: Option<String>,
+    /// NoSchedule, PreferNoSchedule or NoExecute. Empty means all three.
+    pub effect: Option<String>,
+}
+
+impl FleetSpec {
+    /// Parses the `spec` of an object. A fleet needs no settings, so it may have none.
+    pub fn parse(spec: &serde_json::Value) -> Result<Self, FieldError> {
+        let spec: Self = from_value::<Option<Self>>("spec", spec)?.unwrap_or_default();
+        let folder = &spec.storage.host_path;
+        if !folder.starts_with('/') || folder.split('/').any(|part| part == "..") {
+            return Err(FieldError::new("spec.storage.hostPath", "must be an absolute path with no `..`"));
+        }
+        if spec.image.as_ref().is_some_and(|image| image.is_empty() || image.contains(char::is_whitespace)) {
+            return Err(FieldError::new("spec.image", "must name an image, with no spaces"));
+        }
+        Ok(spec)
+    }
+}
+
+#[cfg(test)]
+#[path = "fleet_tests.rs"]
+mod tests;

@@ -1,0 +1,24 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+#[test]
+fn a_fleet_needs_no_settings() {
+    assert_eq!(FleetSpec::parse(&Value::Null), Ok(FleetSpec::default()));
+    assert_eq!(FleetSpec::parse(&json!({"mode": "Node"})), Ok(FleetSpec::default()));
+}
+
+#[test]
+fn a_mistake_names_its_field() {
+    for (spec, path) in [
+        (json!({"mode": "Cluster"}), "spec.mode"),
+        (json!({"nodeSelectors": {}}), "spec.nodeSelectors"),
+        (json!({"image": ""}), "spec.image"),
+        (json!({"resources": {"limit": {}}}), "spec.resources.limit"),
+        (json!({"resources": {"limits": {"cpu": -1}}}), "spec.resources.limits.cpu"),
+        (json!({"storage": {"hostPath": "state"}}), "spec.storage.hostPath"),
+        (json!({"storage": {"hostPath": "/var/../etc"}}), "spec.storage.hostPath"),
+    ] {
+        assert_eq!(FleetSpec::parse(&spec).unwrap_err().path, path);
+    }
+}

@@ -1,0 +1,74 @@
+//! The state of a rollout that is under way.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{NodeSet, Release, Timestamp};
+use crate::scalar::keywords;
+use crate::{Analysis, OffsetPolicy, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Candidate {
+    #[serde(flatten)]
+    pub release: Release,
+    /// The current step, counted from 0.
+    pub step: usize,
+    /// Shadow, Canary, Pause or Settle.
+    pub step_type: StepType,
+    /// When the step's time began. Unset while it has no node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub step_started_at: Option<Timestamp>,
+    /// Counts the comparisons of this rollout. Agents start from zero when it changes.
+    pub comparison: u32,
+    /// A promotion was requested. It ends the current or the next pause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promotion_requested: bool,
+    /// The names of up to ten nodes of the stage.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nodes: Vec<String>,
+    /// Fingerprints of the nodes where the candidate delivers. While settling, it delivers on all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delivering: NodeSet,
+    /// Fingerprints of the nodes where the candidate is only compared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shadowing: NodeSet,
+    /// Fingerprints of former canary nodes. They keep what a rollback needs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relieved: NodeSet,
+    /// Fingerprints of the nodes that gave this step no evidence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tried: NodeSet,
+    /// Fingerprints of the nodes whose agents have been away since before settling began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub absent: NodeSet,
+    /// Nodes that give no evidence are not exchanged before this time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exchange_after: Option<Timestamp>,
+    /// The gates of the last valid spec. They stay on while the spec is invalid.
+    pub analysis: Analysis,
+    /// `expect.dropped` of the last valid spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expect_dropped: Option<String>,
+    /// `rollback.offsets` of the last valid spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub offsets: Option<OffsetPolicy>,
+}
+
+keywords! {
+    #[derive(Default)]
+    StepType {
+        #[default]
+        Shadow = "Shadow",
+        Canary = "Canary",
+        Pause = "Pause",
+        Settle = "Settle",
+    }
+}
+
+impl Candidate {
+    /// Names the current comparison to agents.
+    pub fn stage(&self) -> String {
+        format!("{}.{}", self.release.rollout, self.comparison)
+    }
+}

@@ -1,0 +1,17 @@
+//! What the operator writes about each resource. A pipeline's status is also the whole state of its rollout.
+
+mod candidate;
+mod condition;
+mod fleet;
+mod node_set;
+mod pipeline;
+mod rollback;
+mod timestamp;
+
+pub use candidate::{Candidate, StepType};
+pub use condition::Condition;
+pub use fleet::FleetStatus;
+pub use node_set::{NodeId, NodeSet};
+pub use pipeline::{Phase, PipelineStatus, Previous, Rejection, Release, Requests};
+pub use rollback::{ReplayFigures, RollbackStatus};
+pub use timestamp::Timestamp;

@@ -1,0 +1,108 @@
+//! The status of a `ClusterPipeline`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Candidate, Condition, RollbackStatus, Timestamp};
+use crate::is_default;
+use crate::scalar::keywords;
+
+/// What runs, what is being rolled out, and what was taken back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PipelineStatus {
+    /// The generation of the spec that this status describes. -1 until the operator has seen the object.
+    pub observed_generation: i64,
+    /// Stable, Progressing, Paused, RolledBack, or Invalid when the spec cannot be used.
+    pub phase: Phase,
+    /// The state in plain words, with what to do next.
+    pub message: String,
+    /// The revision that agents run outside a rollout.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stable_revision: Option<String>,
+    /// The revision that is being rolled out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub candidate_revision: Option<String>,
+    /// Ready, Reconciling and Stalled. Exactly one is True.
+    pub conditions: Vec<Condition>,
+    /// Rollouts that were taken back, newest first: all that are unfinished, and the last five.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rollbacks: Vec<RollbackStatus>,
+    /// The fleet that runs the pipeline now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fleet: Option<String>,
+    /// The rollout that made the stable revision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stable: Option<Release>,
+    /// The rollout under way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub candidate: Option<Candidate>,
+    /// What the stable revision replaced, for as long as a return to it counts as a rollback.
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous: Option<Previous>,
+    /// Why the spec's revision was rolled back. While this is set, it is not tried again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rejected: Option<Rejection>,
+    /// The annotations as last seen. A value acts once, when it is first seen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requests: Requests,
+    /// How many rollouts have begun.
+    pub rollouts: u32,
+}
+
+keywords! {
+    #[derive(Default)]
+    Phase {
+        Stable = "Stable",
+        #[default]
+        Progressing = "Progressing",
+        Paused = "Paused",
+        RolledBack = "RolledBack",
+        Invalid = "Invalid",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Release {
+    /// The hash of the sources, processors and sinks.
+    pub revision: String,
+    /// Names one attempt to roll the revision out. It is never used again.
+    pub rollout: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Previous {
+    /// The revision that was stable before.
+    pub revision: String,
+    /// When it was replaced. `rollout.rollback.window` counts from here.
+    pub replaced_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Rejection {
+    /// The revision that was rolled back.
+    pub revision: String,
+    /// The generation of the spec at the time. Any later one is tried.
+    pub generation: i64,
+    /// GateFailed or LoadFailed.
+    pub reason: String,
+    /// The gate, the figures and the processor responsible.
+    pub message: String,
+    /// How to accept the change if it was meant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Requests {
+    /// The value of `lockrise.dev/promote`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promote: Option<String>,
+    /// The value of `lockrise.dev/retry`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retry: Option<String>,
+}
