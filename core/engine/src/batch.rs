@@ -1,0 +1,282 @@
+//! The records of one read from one file, as flat vectors over two buffers.
+//!
+//! A batch is reused, so a record costs no allocation. Both buffers only grow until the next read, which keeps every
+//! [`Text`] valid while two revisions work on copies of the rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Resource;
+use crate::severity::Severity;
+
+pub(crate) const UID_KEY: &str = "log.record.uid";
+pub(crate) const STREAM_KEY: &str = "log.iostream";
+
+/// A range of the input or of the scratch buffer. Text is valid UTF-8 from the moment that it joins a record.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Text {
+    start: u32,
+    len: u32,
+}
+
+impl Text {
+    const IN_SCRATCH: u32 = 1 << 31;
+
+    pub fn input(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, len: range.len() as u32 }
+    }
+
+    pub fn scratch(range: Range<usize>) -> Self {
+        Self { start: range.start as u32 | Self::IN_SCRATCH, len: range.len() as u32 }
+    }
+
+    pub fn part(self, range: Range<usize>) -> Self {
+        Self { start: self.start + range.start as u32, len: range.len() as u32 }
+    }
+
+    pub fn len(self) -> usize {
+        self.len as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Buffers {
+    /// Keeps its largest length, so that a read never waits for it to be zeroed.
+    pub input: Vec<u8>,
+    pub scratch: Vec<u8>,
+}
+
+impl Buffers {
+    #[inline]
+    pub fn bytes(&self, text: Text) -> &[u8] {
+        let buffer = if text.start & Text::IN_SCRATCH == 0 { &self.input } else { &self.scratch };
+        let start = (text.start & !Text::IN_SCRATCH) as usize;
+        buffer.get(start..start + text.len()).unwrap_or_default()
+    }
+
+    pub fn str(&self, text: Text) -> &str {
+        simdutf8::basic::from_utf8(self.bytes(text)).unwrap_or_default()
+    }
+
+    pub fn store(&mut self, bytes: &[u8]) -> Text {
+        let start = self.scratch.len();
+        self.scratch.extend_from_slice(bytes);
+        Text::scratch(start..self.scratch.len())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+        }
+    }
+}
+
+/// Nested values follow their parent in the same vector, so parsing only ever appends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Double(f64),
+    Str(Text),
+    /// The number of attributes that follow and belong to it, at any depth.
+    List(u32),
+    Map(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attribute {
+    /// Empty for an element of a list.
+    pub key: Text,
+    pub value: Value,
+    pub removed: bool,
+}
+
+impl Attribute {
+    pub fn new(key: Text, value: Value) -> Self {
+        Self { key, value, removed: false }
+    }
+
+    pub fn descendants(&self) -> usize {
+        match self.value {
+            Value::List(count) | Value::Map(count) => count as usize,
+            _ => 0,
+        }
+    }
+}
+
+/// The attributes of one level that have not been removed, each with its descendants.
+#[inline]
+pub(crate) fn siblings(mut level: &[Attribute]) -> impl Iterator<Item = (&Attribute, &[Attribute])> {
+    std::iter::from_fn(move || {
+        loop {
+            let (attribute, rest) = level.split_first()?;
+            let (descendants, rest) = rest.split_at_checked(attribute.descendants())?;
+            level = rest;
+            if !attribute.removed {
+                return Some((attribute, descendants));
+            }
+        }
+    })
+}
+
+/// What becomes of a record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Fate {
+    #[default]
+    Kept,
+    /// By the processor with this index.
+    Filtered(u16),
+    /// A replay has no need to send it.
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Record {
+    /// Nanoseconds since the epoch, or 0 when unknown.
+    pub time: u64,
+    /// The record's id is this prefix, which names a file, and then `offset` in hex.
+    pub uid_prefix: Text,
+    pub offset: u64,
+    pub body: Text,
+    pub severity: Severity,
+    pub severity_text: Text,
+    /// Raw bytes, not text. Empty when unset.
+    pub trace_id: Text,
+    pub span_id: Text,
+    pub attributes: Range<u32>,
+    pub stream: Option<Stream>,
+    pub fate: Fate,
+    /// The body is JSON with no message in it, so it repeats the attributes and must lose what they lose.
+    pub body_repeats_attributes: bool,
+    /// A `sensitive` processor took effect on it.
+    pub hidden: bool,
+}
+
+impl Record {
+    pub fn is_kept(&self) -> bool {
+        self.fate == Fate::Kept
+    }
+
+    pub fn attribute_range(&self) -> Range<usize> {
+        self.attributes.start as usize..self.attributes.end as usize
+    }
+
+    /// The part of the id that follows the prefix, and its length.
+    #[inline]
+    pub fn uid_suffix(&self) -> ([u8; 16], usize) {
+        let len = (self.offset | 1).ilog2() as usize / 4 + 1;
+        let mut digits = [0; 16];
+        for (place, digit) in digits.iter_mut().take(len).rev().enumerate() {
+            *digit = b"0123456789abcdef"[(self.offset >> (4 * place)) as usize & 15];
+        }
+        (digits, len)
+    }
+}
+
+/// What processors change.
+#[derive(Default)]
+pub(crate) struct Rows {
+    pub records: Vec<Record>,
+    pub attributes: Vec<Attribute>,
+}
+
+/// Input that was not as it should be. None of it stops a batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Anomalies {
+    /// Records cut at the size limit.
+    pub truncated: u64,
+    /// Lines in no container format, forwarded whole.
+    pub malformed: u64,
+    /// Bytes of holes in a file, skipped.
+    pub nul_bytes: u64,
+    /// Bodies that `parseJson` left as they were.
+    pub not_json: u64,
+    /// Conditions that could not be evaluated, and so did not match.
+    pub condition_errors: u64,
+}
+
+impl std::ops::AddAssign for Anomalies {
+    fn add_assign(&mut self, other: Self) {
+        self.truncated += other.truncated;
+        self.malformed += other.malformed;
+        self.nul_bytes += other.nul_bytes;
+        self.not_json += other.not_json;
+        self.condition_errors += other.condition_errors;
+    }
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub(crate) buffers: Buffers,
+    pub(crate) rows: Rows,
+    /// The other revision's rows, while two are compared.
+    pub(crate) other: Rows,
+    pub(crate) resource: Arc<Resource>,
+    pub(crate) anomalies: Anomalies,
+}
+
+impl Batch {
+    /// Empties the batch and returns room for a read of `len` bytes, which must be far below 2 GiB.
+    pub fn start(&mut self, resource: &Arc<Resource>, len: usize) -> &mut [u8] {
+        self.buffers.scratch.clear();
+        self.rows.records.clear();
+        self.rows.attributes.clear();
+        self.anomalies = Anomalies::default();
+        self.resource.clone_from(resource);
+        if self.buffers.input.len() < len {
+            self.buffers.input.resize(len, 0);
+        }
+        &mut self.buffers.input[..len]
+    }
+
+    /// Records read, whatever became of them.
+    pub fn records(&self) -> usize {
+        self.rows.records.len()
+    }
+
+    /// For each record that a processor dropped, that processor's index.
+    pub fn filtered_by(&self) -> impl Iterator<Item = usize> {
+        self.rows.records.iter().filter_map(|record| match record.fate {
+            Fate::Filtered(processor) => Some(usize::from(processor)),
+            _ => None,
+        })
+    }
+
+    pub fn anomalies(&self) -> Anomalies {
+        self.anomalies
+    }
+
+    pub(crate) fn view<'a>(&'a self, rows: &'a Rows, record: &'a Record) -> RecordView<'a> {
+        RecordView::new(record, &rows.attributes, &self.buffers, &self.resource)
+    }
+}
+
+/// One record with everything that it refers to.
+#[derive(Clone, Copy)]
+pub(crate) struct RecordView<'a> {
+    pub record: &'a Record,
+    pub attributes: &'a [Attribute],
+    pub buffers: &'a Buffers,
+    pub resource: &'a Resource,
+}
+
+impl<'a> RecordView<'a> {
+    #[inline]
+    pub fn new(record: &'a Record, all: &'a [Attribute], buffers: &'a Buffers, resource: &'a Resource) -> Self {
+        Self { record, attributes: all.get(record.attribute_range()).unwrap_or_default(), buffers, resource }
+    }
+}

@@ -1,0 +1,78 @@
+//! Paired comparison: what a candidate does to the very records that stable sees.
+
+use std::collections::BTreeMap;
+
+use crate::batch::Fate;
+use crate::program::run_both;
+use crate::{Batch, Condition, Program};
+
+/// Blamed for records of a log that the candidate does not select.
+const SOURCES: &str = "sources";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Comparison {
+    pub records: u64,
+    pub stable_kept: u64,
+    pub candidate_kept: u64,
+    /// Kept by stable and not by the candidate, but routine or declared.
+    pub excused: u64,
+    /// Kept by stable and not by the candidate, with no excuse, by what dropped them.
+    pub dropped_by: BTreeMap<String, u64>,
+}
+
+impl Comparison {
+    pub fn dropped(&self) -> u64 {
+        self.dropped_by.values().sum()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.stable_kept += other.stable_kept;
+        self.candidate_kept += other.candidate_kept;
+        self.excused += other.excused;
+        for (culprit, count) in other.dropped_by {
+            *self.dropped_by.entry(culprit).or_default() += count;
+        }
+    }
+}
+
+/// Compares two revisions over a freshly framed batch. A revision that does not select its log is `None`.
+pub fn compare(
+    stable: Option<&Program>,
+    candidate: Option<&Program>,
+    expect_dropped: Option<&Condition>,
+    batch: &mut Batch,
+) -> Comparison {
+    run_both(stable, candidate, batch);
+    let mut comparison = Comparison { records: batch.records() as u64, ..Comparison::default() };
+    let mut dropped_by = BTreeMap::new();
+    for (before, after) in batch.other.records.iter().zip(&batch.rows.records) {
+        let (stable_keeps, candidate_keeps) =
+            (stable.is_some() && before.is_kept(), candidate.is_some() && after.is_kept());
+        comparison.stable_kept += u64::from(stable_keeps);
+        comparison.candidate_kept += u64::from(candidate_keeps);
+        if !stable_keeps || candidate_keeps {
+            continue;
+        }
+        // `expect` sees the record as the processor that dropped it did, so that its `when` can be copied there.
+        let (culprit, seen) = match (candidate, after.fate) {
+            (Some(program), Fate::Filtered(index)) => {
+                (program.processor_label(index.into()), batch.view(&batch.rows, after))
+            }
+            _ => (SOURCES, batch.view(&batch.other, before)),
+        };
+        // Stable's word on the severity counts where it has one: a candidate cannot excuse itself by relabelling.
+        let severity = if before.severity.0 == 0 { after.severity } else { before.severity };
+        if severity.is_debug_or_trace() || expect_dropped.is_some_and(|expect| expect.holds(seen) == Some(true)) {
+            comparison.excused += 1;
+        } else {
+            *dropped_by.entry(culprit).or_default() += 1;
+        }
+    }
+    comparison.dropped_by = dropped_by.into_iter().map(|(culprit, count)| (culprit.to_owned(), count)).collect();
+    comparison
+}
+
+#[cfg(test)]
+#[path = "compare_tests.rs"]
+mod tests;

@@ -1,0 +1,167 @@
+//! Evaluates any CEL expression over a record, with the `cel` crate's interpreter.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, STRING_TYPE};
+use cel::common::value::{CowVal, Val};
+use cel::context::VariableResolver;
+use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions};
+use regex::Regex;
+
+use crate::ResourceValue;
+use crate::batch::{Attribute, Buffers, RecordView, STREAM_KEY, UID_KEY, Value, siblings};
+
+pub(super) const VARIABLES: [&str; 5] = ["body", "severity", "name", "attributes", "resource"];
+pub(super) const MATCHES: &str = "matches";
+/// For one record. Enough to visit every attribute several times, and a bound on nested macros.
+const MAX_ITERATIONS: u64 = 10_000;
+
+fn new_environment() -> Env {
+    let mut environment = Env::stdlib();
+    environment.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+    environment
+}
+
+pub(super) fn standard_environment() -> &'static Arc<Env> {
+    static STANDARD: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(new_environment()));
+    &STANDARD
+}
+
+#[derive(Clone)]
+pub(super) struct Interpreter {
+    environment: Arc<Env>,
+    patterns: Arc<HashMap<String, Regex>>,
+}
+
+impl std::fmt::Debug for Interpreter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Interpreter").finish_non_exhaustive()
+    }
+}
+
+impl Interpreter {
+    /// `matches` knows exactly these patterns. The crate's own would compile one for every record.
+    pub fn new(patterns: HashMap<String, Regex>) -> Result<Self, String> {
+        let patterns = Arc::new(patterns);
+        if patterns.is_empty() {
+            return Ok(Self { environment: standard_environment().clone(), patterns });
+        }
+        let mut environment = new_environment();
+        let known = AssertUnwindSafe(patterns.clone());
+        environment
+            .add_overload_with(MATCHES, "matches_compiled", vec![STRING_TYPE, STRING_TYPE], move |arguments| {
+                let known = &known;
+                let text = |index: usize| arguments.get(index)?.downcast_ref::<CelString>().map(CelString::inner);
+                let found = text(0).zip(text(1)).and_then(|(text, pattern)| Some(known.get(pattern)?.is_match(text)));
+                found.map(|found| CowVal::owned(CelBool::from(found))).ok_or(ExecutionError::MissingArgumentOrTarget)
+            })
+            .map_err(|error| error.to_string())?;
+        Ok(Self { environment: Arc::new(environment), patterns })
+    }
+
+    pub fn pattern(&self, text: &str) -> Option<&Regex> {
+        self.patterns.get(text)
+    }
+
+    #[inline(never)]
+    pub fn holds(&self, expression: &IdedExpr, record: RecordView<'_>) -> Option<bool> {
+        self.evaluate(expression, record).ok()?
+    }
+
+    /// The crate has no type checker. A run over an empty record finds the mistakes that do not depend on data.
+    pub fn check_types(&self, expression: &IdedExpr, empty: RecordView<'_>) -> Result<(), String> {
+        match self.evaluate(expression, empty) {
+            Ok(None) => Err("does not give true or false".to_owned()),
+            Err(
+                error @ (ExecutionError::NoSuchOverload(_)
+                | ExecutionError::UnexpectedType { .. }
+                | ExecutionError::UndeclaredReference(_)
+                | ExecutionError::UnsupportedBinaryOperator(..)),
+            ) => Err(format!("mixes up types: {error}")),
+            _ => Ok(()),
+        }
+    }
+
+    /// `Ok(None)` is a value that is not a boolean.
+    fn evaluate(&self, expression: &IdedExpr, view: RecordView<'_>) -> Result<Option<bool>, ExecutionError> {
+        let variables =
+            Variables { view, body: OnceLock::new(), attributes: OnceLock::new(), resource: OnceLock::new() };
+        let mut context = Context::with_env(self.environment.clone());
+        context.set_variable_resolver(&variables);
+        match context.resolve(expression)? {
+            cel::Value::Bool(holds) => Ok(Some(holds)),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Each variable is made when it is first read, and borrows its text from the batch.
+struct Variables<'a> {
+    view: RecordView<'a>,
+    body: OnceLock<CelString<'a>>,
+    attributes: OnceLock<CelMap<'a>>,
+    resource: OnceLock<CelMap<'a>>,
+}
+
+type Entries<'a> = HashMap<CelMapKey<'a>, Box<dyn Val + 'a>>;
+
+impl VariableResolver for Variables<'_> {
+    fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
+        let view = self.view;
+        Some(match variable {
+            "body" => CowVal::Borrowed(self.body.get_or_init(|| view.buffers.str(view.record.body).into())),
+            "severity" => CowVal::owned(CelString::from(view.record.severity.name())),
+            "name" => CowVal::owned(CelString::from("")),
+            "attributes" => CowVal::Borrowed(self.attributes.get_or_init(|| attributes(view))),
+            "resource" => CowVal::Borrowed(self.resource.get_or_init(|| resource(view))),
+            _ => return None,
+        })
+    }
+}
+
+fn key(text: &str) -> CelMapKey<'_> {
+    CelMapKey::String(text.into())
+}
+
+fn attributes(view: RecordView<'_>) -> CelMap<'_> {
+    let mut entries = entries(view.attributes, view.buffers);
+    let (suffix, len) = view.record.uid_suffix();
+    let uid = [view.buffers.str(view.record.uid_prefix), &String::from_utf8_lossy(&suffix[..len])].concat();
+    entries.insert(key(UID_KEY), Box::new(CelString::from(uid)));
+    if let Some(stream) = view.record.stream {
+        entries.insert(key(STREAM_KEY), Box::new(CelString::from(stream.name())));
+    }
+    entries.into()
+}
+
+fn resource(view: RecordView<'_>) -> CelMap<'_> {
+    let mut entries = Entries::new();
+    for (name, value) in view.resource.attributes() {
+        match value {
+            ResourceValue::Str(text) => entries.insert(key(name), Box::new(CelString::from(text.as_str()))),
+            ResourceValue::Int(number) => entries.insert(key(name), Box::new(CelInt::from(*number))),
+        };
+    }
+    entries.into()
+}
+
+fn entries<'a>(level: &'a [Attribute], buffers: &'a Buffers) -> Entries<'a> {
+    siblings(level).map(|(entry, within)| (key(buffers.str(entry.key)), value(entry.value, within, buffers))).collect()
+}
+
+fn value<'a>(of: Value, descendants: &'a [Attribute], buffers: &'a Buffers) -> Box<dyn Val + 'a> {
+    match of {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(value) => Box::new(CelBool::from(value)),
+        Value::Int(number) => Box::new(CelInt::from(number)),
+        Value::Double(number) => Box::new(CelDouble::from(number)),
+        Value::Str(text) => Box::new(CelString::from(buffers.str(text))),
+        Value::Map(_) => Box::new(CelMap::from(entries(descendants, buffers))),
+        Value::List(_) => {
+            let elements = siblings(descendants).map(|(element, within)| value(element.value, within, buffers));
+            Box::new(CelList::from(elements.collect::<Vec<_>>()))
+        }
+    }
+}

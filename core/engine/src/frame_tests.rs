@@ -1,0 +1,142 @@
+use opentelemetry_proto::tonic::logs::v1::LogRecord;
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+use crate::testing::{FILE, TIME, TIME_NANOS, bodies, body, framed, own_attributes, pairs_to_json, seeded, sent};
+
+fn line(header: &str, content: impl AsRef<[u8]>) -> Vec<u8> {
+    [format!("{TIME} {header} ").as_bytes(), content.as_ref(), b"\n"].concat()
+}
+
+fn flushed(file: FileId, position: &mut Position) -> Batch {
+    let mut batch = Batch::default();
+    batch.flush(file, position);
+    batch
+}
+
+fn read_in_pieces(bytes: &[u8], size: usize) -> Vec<LogRecord> {
+    let mut position = Position::default();
+    let mut records = Vec::new();
+    for piece in bytes.chunks(size) {
+        records.extend(sent(&framed(FILE, &mut position, piece)));
+    }
+    assert_eq!(position.offset(), bytes.len() as u64);
+    records.extend(sent(&flushed(FILE, &mut position)));
+    assert!(!position.has_unfinished());
+    records
+}
+
+fn read(bytes: &[u8]) -> Vec<LogRecord> {
+    read_in_pieces(bytes, usize::MAX)
+}
+
+fn read_bodies(lines: &[Vec<u8>]) -> Vec<String> {
+    read(&lines.concat()).iter().map(body).collect()
+}
+
+#[test]
+fn a_line_becomes_a_record_with_its_time_stream_and_id() {
+    let first = line("stdout F", "one");
+    let records = read(&[first.clone(), line("stderr F", "two")].concat());
+    assert_eq!((records[1].time_unix_nano, records[1].observed_time_unix_nano), (TIME_NANOS, 7));
+    let uid = format!("{}-{:x}", "ab".repeat(12), first.len());
+    assert_eq!(pairs_to_json(&records[1].attributes), json!({"log.record.uid": uid, "log.iostream": "stderr"}));
+}
+
+#[test]
+fn every_runtime_spelling_is_read() {
+    let text = "\u{feff}2026-01-02T03:04:05Z stdout F a\r\n\
+        2026-01-02T05:04:05.5+02:00 stdout F:x b\n\
+        2026-01-02T03:04:05Z stdout F\n\
+        \n\
+        {\"log\":\"c\",\"stream\":\"stderr\",\"time\":\"2026-01-02T03:04:05Z\"}\n\
+        {\"log\":\"\\u00e9\\r\\n\",\"stream\":\"stderr\",\"time\":\"2026-01-02T03:04:06Z\"}\n";
+    let records = read(text.as_bytes());
+    assert_eq!(records.iter().map(body).collect::<Vec<_>>(), ["a", "b", "", "cé"]);
+    let second = TIME_NANOS - 6;
+    let times: Vec<_> = records.iter().map(|record| record.time_unix_nano).collect();
+    assert_eq!(times, [second, second + 500_000_000, second, second]);
+}
+
+#[test]
+fn fragments_join_per_stream_even_inside_a_character() {
+    let lines =
+        [line("stdout P", b"caf\xc3"), line("stderr F", "between"), line("stdout P", b"\xa9"), line("stdout F", "")];
+    assert_eq!(read_bodies(&lines), ["between", "café"]);
+}
+
+#[test]
+fn an_unfinished_fragment_holds_back_nothing_else() {
+    let mut position = Position::default();
+    let batch = framed(FILE, &mut position, &[line("stderr P", "dying"), line("stdout F", "fine")].concat());
+    assert_eq!(bodies(&batch), ["fine"]);
+    assert_eq!(bodies(&flushed(FILE, &mut position)), ["dying"]);
+}
+
+#[test]
+fn a_record_that_crosses_a_rotation_keeps_the_id_of_its_start() {
+    let mut old = Position::default();
+    framed(FILE, &mut old, &line("stdout P", "first "));
+    let bytes = [line("stdout F", "half"), line("stdout F", "next")].concat();
+    let records = sent(&framed(FileId([1; 12]), &mut old.hand_over(), &bytes));
+    let uid = |index: usize| pairs_to_json(&records[index].attributes)["log.record.uid"].as_str().unwrap().to_owned();
+    assert_eq!(body(&records[0]), "first half");
+    assert_eq!(uid(0), format!("{FILE}-0"));
+    assert!(uid(1).starts_with(&"01".repeat(12)));
+    assert!(!old.has_unfinished());
+}
+
+#[test]
+fn a_bad_line_is_forwarded_and_harms_no_neighbour() {
+    let lines = [
+        line("stdout F", "a"),
+        b"05Z stdo\n".to_vec(),
+        vec![0; 5000],
+        line("stdout F", b"b\xff"),
+        line("stdout F", "c"),
+    ];
+    let batch = framed(FILE, &mut Position::default(), &lines.concat());
+    assert_eq!(bodies(&batch), ["a", "05Z stdo", "b\u{fffd}", "c"]);
+    assert_eq!(own_attributes(&sent(&batch)[1]), json!({"lockrise.malformed": true}));
+    assert_eq!((batch.anomalies.malformed, batch.anomalies.nul_bytes), (1, 5000));
+}
+
+#[test]
+fn a_huge_record_is_cut_marked_and_held_in_bounded_memory() {
+    let fragments = line("stdout P", "é".repeat(8192)).repeat(200);
+    let one_line = line("stdout F", format!("x{}", "é".repeat(MAX_RECORD_BYTES)));
+    let bytes = [fragments, line("stdout F", ""), one_line, line("stdout F", "y".repeat(MAX_RECORD_BYTES))].concat();
+    let records = read(&bytes);
+    let summary: Vec<_> = records.iter().map(|record| (body(record).len(), own_attributes(record))).collect();
+    let cut = json!({"lockrise.truncated": true});
+    assert_eq!(summary, [(MAX_RECORD_BYTES, cut.clone()), (MAX_RECORD_BYTES - 1, cut), (MAX_RECORD_BYTES, json!({}))]);
+    assert!(read_in_pieces(&bytes, 100_000) == records);
+
+    let mut position = Position::default();
+    framed(FILE, &mut position, &vec![b'x'; 3 * MAX_RECORD_BYTES]);
+    assert_eq!(position.unfinished.unwrap().line.unwrap().bytes.len(), MAX_HELD_BYTES);
+}
+
+fn any_part() -> impl Strategy<Value = Vec<u8>> {
+    let bytes = || prop::collection::vec(any::<u8>(), 0..20);
+    prop_oneof![
+        4 => ("std(out|err) [PF]", "[a-zé\r ]{0,12}").prop_map(|(header, content)| line(&header, content)),
+        1 => ("std(out|err) [PF]", bytes()).prop_map(|(header, content)| line(&header, content)),
+        1 => bytes(),
+        1 => (0..9usize).prop_map(|count| vec![0; count]),
+    ]
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn records_do_not_depend_on_where_reads_end(parts in prop::collection::vec(any_part(), 1..20), size in 1..90usize) {
+        let bytes = parts.concat();
+        let records = read(&bytes);
+        prop_assert_eq!(&read_in_pieces(&bytes, size), &records);
+        let uid = |record: &LogRecord| pairs_to_json(&record.attributes)["log.record.uid"].to_string();
+        prop_assert_eq!(records.iter().map(uid).collect::<std::collections::HashSet<_>>().len(), records.len());
+    }
+}

@@ -1,0 +1,71 @@
+//! Moves the keys that loggers usually write into a record's own fields.
+
+use crate::batch::{Buffers, Record, Text, Value};
+use crate::severity::Severity;
+use crate::time::{TimeParser, from_epoch_float, from_epoch_integer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Field {
+    Message,
+    Level,
+    Time,
+    TraceId,
+    SpanId,
+}
+
+impl Field {
+    /// The field that `key` stands for, in any letter case.
+    #[inline]
+    pub fn of(key: &[u8]) -> Option<Self> {
+        if !matches!(key.first()?.to_ascii_lowercase(), b'm' | b'l' | b's' | b't' | b'@') {
+            return None;
+        }
+        let mut buffer = [0; 13];
+        let lower = buffer.get_mut(..key.len())?;
+        lower.iter_mut().zip(key).for_each(|(lower, byte)| *lower = byte.to_ascii_lowercase());
+        Some(match &*lower {
+            b"message" | b"msg" | b"@message" | b"@m" => Self::Message,
+            b"level" | b"lvl" | b"severity" | b"loglevel" | b"log_level" | b"log.level" | b"levelname" | b"@level"
+            | b"@l" | b"severity_text" | b"severitytext" => Self::Level,
+            b"time" | b"timestamp" | b"ts" | b"@timestamp" | b"@t" => Self::Time,
+            b"trace_id" | b"traceid" | b"trace.id" | b"trace-id" => Self::TraceId,
+            b"span_id" | b"spanid" | b"span.id" | b"span-id" => Self::SpanId,
+            _ => return None,
+        })
+    }
+
+    /// Sets the field from `value`, and says whether it could. A value that is not understood stays an attribute: a
+    /// numeric level, for one, means different things to different loggers, and a time with no zone is ambiguous.
+    #[inline]
+    pub fn set(self, value: Value, record: &mut Record, buffers: &mut Buffers, times: &mut TimeParser) -> bool {
+        match (self, value) {
+            (Self::Message, Value::Str(text)) => assign(&mut record.body, Some(text)),
+            (Self::Level, Value::Str(text)) => {
+                assign(&mut record.severity, Severity::parse(buffers.bytes(text)))
+                    && assign(&mut record.severity_text, Some(text))
+            }
+            (Self::Time, Value::Str(text)) => {
+                // A zero time is a logger's way to say that it has none.
+                assign(&mut record.time, times.parse(buffers.bytes(text)).filter(|time| *time > 0))
+            }
+            (Self::Time, Value::Int(number)) => assign(&mut record.time, from_epoch_integer(number)),
+            (Self::Time, Value::Double(number)) => assign(&mut record.time, from_epoch_float(number)),
+            (Self::TraceId, Value::Str(text)) => assign(&mut record.trace_id, decode_id::<16>(text, buffers)),
+            (Self::SpanId, Value::Str(text)) => assign(&mut record.span_id, decode_id::<8>(text, buffers)),
+            _ => false,
+        }
+    }
+}
+
+#[inline]
+fn assign<T>(field: &mut T, value: Option<T>) -> bool {
+    value.map(|value| *field = value).is_some()
+}
+
+/// An id of all zeroes is invalid in OpenTelemetry.
+fn decode_id<const BYTES: usize>(text: Text, buffers: &mut Buffers) -> Option<Text> {
+    let mut id = [0; BYTES];
+    const_hex::decode_to_slice(buffers.bytes(text), &mut id).ok()?;
+    let is_valid = text.len() == 2 * BYTES && id != [0; BYTES];
+    is_valid.then(|| buffers.store(&id))
+}

@@ -1,0 +1,102 @@
+//! Processors, and what they share: a label, a condition and the `sensitive` mark.
+
+mod lift;
+mod parse_json;
+mod remove_fields;
+
+use lockrise_api::{Action, FieldError};
+
+use self::parse_json::JsonParser;
+use self::remove_fields::RemoveFields;
+use crate::batch::{Attribute, Buffers, Fate, Record, RecordView};
+use crate::{Batch, Condition};
+
+#[derive(Debug)]
+pub(crate) struct Processor {
+    index: u16,
+    label: String,
+    when: Option<Condition>,
+    sensitive: bool,
+    kind: Kind,
+}
+
+#[derive(Debug, PartialEq)]
+enum Kind {
+    ParseJson,
+    Drop,
+    RemoveFields(RemoveFields),
+}
+
+/// One record, open to change.
+struct RecordMut<'a> {
+    record: &'a mut Record,
+    /// The whole batch's. A record that gains attributes moves its own to the end.
+    attributes: &'a mut Vec<Attribute>,
+    buffers: &'a mut Buffers,
+}
+
+impl Processor {
+    pub fn compile(index: usize, spec: &lockrise_api::Processor) -> Result<Self, FieldError> {
+        let path = format!("spec.processors[{index}]");
+        let step = spec.step(&path)?;
+        let when = step.when.map(Condition::compile).transpose();
+        Ok(Self {
+            index: index as u16,
+            label: step.name.map_or_else(|| format!("processors[{index}] ({})", step.action.field()), str::to_owned),
+            when: when.map_err(|message| FieldError::new(spec.when_path(&path, step.action), message))?,
+            sensitive: step.sensitive,
+            kind: match step.action {
+                Action::ParseJson => Kind::ParseJson,
+                Action::Drop => Kind::Drop,
+                Action::RemoveFields(fields) => Kind::RemoveFields(RemoveFields::compile(fields, &path)?),
+            },
+        })
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.when.as_ref().map(Condition::text) == other.when.as_ref().map(Condition::text)
+    }
+
+    pub fn run(&self, batch: &mut Batch) {
+        match &self.kind {
+            Kind::Drop => self.for_each_match(batch, |RecordMut { record, .. }| {
+                record.fate = Fate::Filtered(self.index);
+                true
+            }),
+            Kind::RemoveFields(fields) => self.for_each_match(batch, |record| fields.apply(record)),
+            Kind::ParseJson => {
+                let (mut parser, mut failures) = (JsonParser::default(), 0);
+                self.for_each_match(batch, |record| {
+                    let parsed = parser.apply(record);
+                    failures += u64::from(!parsed);
+                    parsed
+                });
+                batch.anomalies.not_json += failures;
+            }
+        }
+    }
+
+    /// `apply` says whether it took effect.
+    #[inline]
+    fn for_each_match(&self, batch: &mut Batch, mut apply: impl FnMut(RecordMut<'_>) -> bool) {
+        let Batch { buffers, rows, resource, anomalies, .. } = batch;
+        for record in rows.records.iter_mut().filter(|record| record.is_kept()) {
+            let view = RecordView::new(record, &rows.attributes, buffers, resource);
+            match self.when.as_ref().map_or(Some(true), |when| when.holds(view)) {
+                Some(true) => {
+                    let took_effect = apply(RecordMut { record, attributes: &mut rows.attributes, buffers });
+                    record.hidden |= took_effect && self.sensitive;
+                }
+                Some(false) => {}
+                None => anomalies.condition_errors += 1,
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod fixture_tests;

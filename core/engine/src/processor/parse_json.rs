@@ -1,0 +1,212 @@
+//! `parseJson`: one pass over the body, with no copy of a string that has no escapes.
+//!
+//! A body that is not one whole JSON object is left exactly as it was.
+
+use std::collections::HashSet;
+
+use jiter::{Jiter, NumberAny, NumberInt, Peek};
+
+use super::RecordMut;
+use super::lift::Field;
+use crate::batch::{Attribute, Buffers, STREAM_KEY, Text, UID_KEY, Value};
+use crate::time::TimeParser;
+
+/// Each level is three protobuf messages, and backends stop at 100. Anything deeper is kept as JSON text.
+const MAX_DEPTH: usize = 16;
+/// With more keys than this in one object, repeats are found by hashing instead of by looking back.
+const FEW_KEYS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct JsonParser {
+    times: TimeParser,
+    /// Unescaped strings wait here while the body, which may itself lie in the scratch buffer, is borrowed.
+    unescaped: Vec<u8>,
+    tape: Vec<u8>,
+}
+
+impl JsonParser {
+    /// Says whether the body was parsed.
+    #[inline]
+    pub fn apply(&mut self, RecordMut { record, attributes, buffers }: RecordMut<'_>) -> bool {
+        let body = buffers.bytes(record.body);
+        let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start();
+        if json.first() != Some(&b'{') {
+            return false;
+        }
+        let start = attributes.len();
+        attributes.extend_from_within(record.attribute_range());
+        let parsed_start = attributes.len();
+
+        self.unescaped.clear();
+        let mut jiter = Jiter::with_tape(json, std::mem::take(&mut self.tape));
+        let scratch_len = buffers.scratch.len();
+        let mut reader = Reader { body, place: record.body, scratch_len, unescaped: &mut self.unescaped, attributes };
+        let parsed = reader.object(&mut jiter, 0).is_some() && jiter.finish().is_ok();
+        self.tape = jiter.into_tape();
+        if !parsed {
+            attributes.truncate(start);
+            return false;
+        }
+        buffers.scratch.extend_from_slice(&self.unescaped);
+        remove_repeated_keys(&mut attributes[start..], buffers);
+
+        let (mut lifted, mut renamed) = ([false; 5], false);
+        let mut index = parsed_start;
+        while let Some(attribute) = attributes.get_mut(index) {
+            index += 1 + attribute.descendants();
+            let key = buffers.bytes(attribute.key);
+            if key == UID_KEY.as_bytes() || key == STREAM_KEY.as_bytes() {
+                // An application must not be able to give two records one id.
+                attribute.key = buffers.store(&[b"app.", key].concat());
+                renamed = true;
+            } else if let Some(field) = Field::of(key).filter(|field| !attribute.removed && !lifted[*field as usize]) {
+                attribute.removed = field.set(attribute.value, record, buffers, &mut self.times);
+                lifted[field as usize] = attribute.removed;
+            }
+        }
+        if renamed {
+            remove_repeated_keys(&mut attributes[start..], buffers);
+        }
+        record.attributes = start as u32..attributes.len() as u32;
+        record.body_repeats_attributes = !lifted[Field::Message as usize];
+        true
+    }
+}
+
+struct Reader<'a> {
+    body: &'a [u8],
+    place: Text,
+    scratch_len: usize,
+    unescaped: &'a mut Vec<u8>,
+    attributes: &'a mut Vec<Attribute>,
+}
+
+impl Reader<'_> {
+    fn object(&mut self, jiter: &mut Jiter<'_>, depth: usize) -> Option<()> {
+        let mut next = jiter.known_object().ok()?.map(|key| self.text(key.as_bytes()));
+        while let Some(key) = next {
+            let peek = jiter.peek().ok()?;
+            self.value(jiter, peek, key, depth)?;
+            next = jiter.next_key().ok()?.map(|key| self.text(key.as_bytes()));
+        }
+        Some(())
+    }
+
+    fn list(&mut self, jiter: &mut Jiter<'_>, depth: usize) -> Option<()> {
+        let mut next = jiter.known_array().ok()?;
+        while let Some(peek) = next {
+            self.value(jiter, peek, Text::default(), depth)?;
+            next = jiter.array_step().ok()?;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn value(&mut self, jiter: &mut Jiter<'_>, peek: Peek, key: Text, depth: usize) -> Option<()> {
+        let value = match peek {
+            Peek::String => Value::Str(self.text(jiter.known_str().ok()?.as_bytes())),
+            Peek::Object | Peek::Array => return self.nested(jiter, peek, key, depth + 1),
+            Peek::True | Peek::False => Value::Bool(jiter.known_bool(peek).ok()?),
+            Peek::Null => jiter.known_null().ok().map(|()| Value::Null)?,
+            _ => match jiter.known_number(peek) {
+                Ok(NumberAny::Int(NumberInt::Int(number))) => Value::Int(number),
+                Ok(NumberAny::Float(number)) if number.is_finite() => Value::Double(number),
+                Ok(_) => return None,
+                Err(_) => self.long_integer(jiter.known_number_bytes(peek).ok()?),
+            },
+        };
+        self.attributes.push(Attribute::new(key, value));
+        Some(())
+    }
+
+    #[inline(never)]
+    fn nested(&mut self, jiter: &mut Jiter<'_>, peek: Peek, key: Text, depth: usize) -> Option<()> {
+        let index = self.attributes.len();
+        self.attributes.push(Attribute::new(key, Value::Null));
+        let descendants = |reader: &Self| (reader.attributes.len() - index - 1) as u32;
+        self.attributes[index].value = if depth > MAX_DEPTH {
+            let start = jiter.current_index();
+            jiter.known_skip(peek).ok()?;
+            Value::Str(self.text(jiter.slice_to_current(start)))
+        } else if peek == Peek::Object {
+            self.object(jiter, depth).map(|()| Value::Map(descendants(self)))?
+        } else {
+            self.list(jiter, depth).map(|()| Value::List(descendants(self)))?
+        };
+        Some(())
+    }
+
+    /// One that OTLP cannot hold keeps every digit, as text.
+    fn long_integer(&mut self, digits: &[u8]) -> Value {
+        let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
+        number.map_or_else(|| Value::Str(self.text(digits)), Value::Int)
+    }
+
+    /// jiter hands out either a part of the body or its own unescaped copy.
+    #[inline(always)]
+    fn text(&mut self, bytes: &[u8]) -> Text {
+        let start = bytes.as_ptr().addr().wrapping_sub(self.body.as_ptr().addr());
+        if start < self.body.len() {
+            return self.place.part(start..start + bytes.len());
+        }
+        let start = self.scratch_len + self.unescaped.len();
+        self.unescaped.extend_from_slice(bytes);
+        Text::scratch(start..start + bytes.len())
+    }
+}
+
+/// OTLP wants unique keys. The last one wins, as in most JSON parsers.
+fn remove_repeated_keys(level: &mut [Attribute], buffers: &Buffers) {
+    // Each key sets one bit. Only a key whose bit is set already can be a repeat.
+    let mut seen = [0u64; 16];
+    let (mut index, mut count, mut suspect) = (0, 0, false);
+    while let Some(&attribute) = level.get(index) {
+        let key = buffers.bytes(attribute.key);
+        let [first, last] = [key.first(), key.last()].map(|byte| byte.map_or(0, |byte| usize::from(*byte)));
+        let bit = (key.len() * 131 + first * 29 + last) % 1024;
+        suspect |= seen[bit / 64] & 1 << (bit % 64) != 0;
+        seen[bit / 64] |= 1 << (bit % 64);
+        let end = index + 1 + attribute.descendants();
+        remove_repeated_keys_within(attribute.value, &mut level[index + 1..end], buffers);
+        (index, count) = (end, count + 1);
+    }
+    if suspect {
+        remove_earlier_twins(level, count, buffers);
+    }
+}
+
+#[inline]
+fn remove_repeated_keys_within(value: Value, mut descendants: &mut [Attribute], buffers: &Buffers) {
+    match value {
+        Value::Map(_) => remove_repeated_keys(descendants, buffers),
+        Value::List(_) => {
+            while let Some((element, rest)) = descendants.split_first_mut() {
+                let (within, rest) = rest.split_at_mut(element.descendants());
+                remove_repeated_keys_within(element.value, within, buffers);
+                descendants = rest;
+            }
+        }
+        _ => {}
+    }
+}
+
+fn remove_earlier_twins(level: &mut [Attribute], count: usize, buffers: &Buffers) {
+    let next =
+        |level: &[Attribute], index: usize| Some(index + 1 + level[index].descendants()).filter(|i| *i < level.len());
+    if count > FEW_KEYS {
+        let indexes: Vec<usize> = std::iter::successors(Some(0), |index| next(level, *index)).collect();
+        let mut later = HashSet::with_capacity(count);
+        for index in indexes.into_iter().rev() {
+            level[index].removed |= !later.insert(buffers.bytes(level[index].key));
+        }
+        return;
+    }
+    let mut current = Some(0);
+    while let Some(index) = current {
+        current = next(level, index);
+        let key = level[index].key;
+        let same = |other: Text| other.len() == key.len() && buffers.bytes(other) == buffers.bytes(key);
+        let repeated = std::iter::successors(current, |later| next(level, *later)).any(|later| same(level[later].key));
+        level[index].removed |= repeated;
+    }
+}

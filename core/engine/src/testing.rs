@@ -1,0 +1,90 @@
+//! Builds batches and programs for tests, and reads results back through prost.
+
+use std::sync::Arc;
+
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
+use opentelemetry_proto::tonic::logs::v1::LogRecord;
+use proptest::test_runner::{Config, RngSeed};
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::{Batch, FileId, Position, Program, Resource, ResourceValue};
+
+pub const FILE: FileId = FileId([0xab; 12]);
+pub const TIME: &str = "2026-01-02T03:04:05.000000006Z";
+pub const TIME_NANOS: u64 = 1_767_323_045_000_000_006;
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub fn resource() -> Arc<Resource> {
+    let namespace = ("k8s.namespace.name".to_owned(), ResourceValue::Str("shop".to_owned()));
+    Arc::new(Resource::new([namespace, ("k8s.container.restart_count".to_owned(), ResourceValue::Int(2))].into()))
+}
+
+pub fn framed(file: FileId, position: &mut Position, bytes: &[u8]) -> Batch {
+    let mut batch = Batch::default();
+    batch.start(&resource(), bytes.len()).copy_from_slice(bytes);
+    batch.frame(file, position, 0..bytes.len());
+    batch
+}
+
+pub fn batch_of(bodies: &[impl AsRef<str>]) -> Batch {
+    let lines: String = bodies.iter().map(|body| format!("{TIME} stdout F {}\n", body.as_ref())).collect();
+    framed(FILE, &mut Position::default(), lines.as_bytes())
+}
+
+pub fn program(processors: Value) -> Program {
+    let sinks = json!([{"name": "a", "otlp": {"endpoint": "http://a"}}]);
+    let spec = json!({"sources": [{"podLogs": {}}], "processors": processors, "sinks": sinks});
+    Program::compile(&serde_json::from_value(spec).unwrap()).unwrap()
+}
+
+/// Decodes what the batch encodes, and checks that prost would have written as many bytes.
+pub fn sent(batch: &Batch) -> Vec<LogRecord> {
+    let mut bytes = Vec::new();
+    let count = batch.encode(7, &mut bytes);
+    let request = ExportLogsServiceRequest::decode(&bytes[..]).unwrap();
+    assert_eq!(request.encoded_len(), bytes.len());
+    let scopes = request.resource_logs.into_iter().flat_map(|logs| logs.scope_logs);
+    let records: Vec<_> = scopes.flat_map(|scope| scope.log_records).collect();
+    assert_eq!(records.len() as u64, count);
+    records
+}
+
+pub fn body(record: &LogRecord) -> String {
+    to_json(record.body.as_ref()).as_str().unwrap().to_owned()
+}
+
+pub fn bodies(batch: &Batch) -> Vec<String> {
+    sent(batch).iter().map(body).collect()
+}
+
+pub fn to_json(value: Option<&AnyValue>) -> Value {
+    match value.unwrap().value.as_ref() {
+        None => Value::Null,
+        Some(any_value::Value::StringValue(text)) => json!(text),
+        Some(any_value::Value::BoolValue(value)) => json!(value),
+        Some(any_value::Value::IntValue(number)) => json!(number),
+        Some(any_value::Value::DoubleValue(number)) => json!(number),
+        Some(any_value::Value::ArrayValue(list)) => list.values.iter().map(|value| to_json(Some(value))).collect(),
+        Some(any_value::Value::KvlistValue(map)) => pairs_to_json(&map.values),
+        Some(other) => panic!("never written: {other:?}"),
+    }
+}
+
+pub fn pairs_to_json(pairs: &[KeyValue]) -> Value {
+    let map: serde_json::Map<_, _> =
+        pairs.iter().map(|pair| (pair.key.clone(), to_json(pair.value.as_ref()))).collect();
+    assert_eq!(map.len(), pairs.len(), "keys must be unique");
+    map.into()
+}
+
+/// Without the id and the stream, which every record has.
+pub fn own_attributes(record: &LogRecord) -> Value {
+    let mut attributes = pairs_to_json(&record.attributes);
+    attributes.as_object_mut().unwrap().retain(|key, _| key != "log.record.uid" && key != "log.iostream");
+    attributes
+}
