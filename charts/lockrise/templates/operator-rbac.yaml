@@ -1,0 +1,75 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lockrise-operator
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+rules:
+  # The operator never writes to a spec.
+  - apiGroups: [lockrise.dev]
+    resources: [clusterpipelines, fleets]
+    verbs: [list, watch]
+  - apiGroups: [lockrise.dev]
+    resources: [clusterpipelines/status, fleets/status]
+    verbs: [update]
+  # Labels for a step's nodeSelector, and whether a node is down.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lockrise-operator
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lockrise-operator}
+subjects:
+  - {kind: ServiceAccount, name: lockrise-operator, namespace: {{ .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  # Server-side apply names the object that it creates, so even `create` can be held to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [lockrise-ca]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [lockrise-ca]
+    verbs: [list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lockrise-operator}
+subjects:
+  - {kind: ServiceAccount, name: lockrise-operator, namespace: {{ .Release.Namespace }}}

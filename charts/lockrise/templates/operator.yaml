@@ -1,0 +1,77 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+spec:
+  # Each agent reports to one operator, so two would each see half of the evidence.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{- include "lockrise.operatorSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "lockrise.operatorSelector" . | nindent 8 }}
+    spec:
+      serviceAccountName: lockrise-operator
+      enableServiceLinks: false
+      {{- with .Values.operator.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
+      {{- with .Values.operator.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.operator.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: {{ include "lockrise.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [lockrise-operator]
+          env:
+            - name: LOCKRISE_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            - {name: LOCKRISE_AGENT_IMAGE, value: {{ include "lockrise.image" . | quote }}}
+            - {name: LOCKRISE_AGENT_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
+            - {name: LOCKRISE_CONTROL_ADDR, value: "0.0.0.0:9443"}
+            - {name: LOCKRISE_ADMIN_ADDR, value: "0.0.0.0:9471"}
+          ports:
+            - {name: control, containerPort: 9443}
+            - {name: admin, containerPort: 9471}
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            timeoutSeconds: 5
+            periodSeconds: 2
+          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+spec:
+  # The port opens only when the operator is ready, so agents need not wait for the next probe as well.
+  publishNotReadyAddresses: true
+  selector: {{- include "lockrise.operatorSelector" . | nindent 4 }}
+  ports:
+    - {name: control, port: 9443, targetPort: control}

@@ -1,0 +1,854 @@
+# Generated from the types in core/api by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpipelines.lockrise.dev
+spec:
+  group: lockrise.dev
+  names:
+    categories:
+    - lockrise
+    kind: ClusterPipeline
+    listKind: ClusterPipelineList
+    plural: clusterpipelines
+    singular: clusterpipeline
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.stableRevision
+      name: Stable
+      type: string
+    - jsonPath: .status.candidateRevision
+      name: Candidate
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Collects telemetry on a fleet's nodes and sends it on. A change is tried,
+          staged and taken back if it does harm.
+        properties:
+          spec:
+            description: >-
+              What to collect, what to do to it, where to send it, and how a change to any of
+              that is rolled out.
+            properties:
+              fleet:
+                description: The Fleet whose agents run the pipeline. The default is `default`.
+                type: string
+              processors:
+                description: What is done to each record, in order.
+                items:
+                  description: One processor. Set exactly one of `parseJson`, `drop` and `removeFields`.
+                  properties:
+                    drop:
+                      description: Drops the records that match `when`.
+                      properties:
+                        name:
+                          description: Names the processor in status and metrics.
+                          type: string
+                        sensitive:
+                          description: >-
+                            The processor hides data. A rollback never replays a record on which it took
+                            effect.
+                          type: boolean
+                        when:
+                          description: A CEL condition. The processor acts only on records that match it.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: Names the processor in status and metrics.
+                      type: string
+                    parseJson:
+                      description: >-
+                        Parses a body that is a JSON object. The message, level, time and trace ids
+                        become the record's own fields, and the other keys become attributes. Any other body
+                        is left as it is.
+                      properties:
+                        name:
+                          description: Names the processor in status and metrics.
+                          type: string
+                        sensitive:
+                          description: >-
+                            The processor hides data. A rollback never replays a record on which it took
+                            effect.
+                          type: boolean
+                        when:
+                          description: A CEL condition. The processor acts only on records that match it.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    removeFields:
+                      description: Removes attributes.
+                      properties:
+                        fields:
+                          description: >-
+                            Attribute names. A dotted name also reaches into nested objects, as in
+                            `http.headers.cookie`.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: Names the processor in status and metrics.
+                          type: string
+                        sensitive:
+                          description: >-
+                            The processor hides data. A rollback never replays a record on which it took
+                            effect.
+                          type: boolean
+                        when:
+                          description: A CEL condition. The processor acts only on records that match it.
+                          type: string
+                      required:
+                      - fields
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    sensitive:
+                      description: >-
+                        The processor hides data. A rollback never replays a record on which it took
+                        effect.
+                      type: boolean
+                    when:
+                      description: A CEL condition. The processor acts only on records that match it.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              rollout:
+                description: >-
+                  How a change is tried, rolled out and taken back. Editing this starts no
+                  rollout and abandons none.
+                properties:
+                  analysis:
+                    description: The gates that a change must pass.
+                    properties:
+                      maxDropped:
+                        description: >-
+                          The share of stable's records that the candidate may drop. The default is 5%.
+                          DEBUG and TRACE records, and those declared in `expect.dropped`, are left out of
+                          the count.
+                        type: string
+                      minRecords:
+                        description: >-
+                          A stage waits until it has compared this many records, summed over its agents.
+                          The default is 100. 0 is off.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  expect:
+                    description: Loss that is meant. Everything else is still gated.
+                    properties:
+                      dropped:
+                        description: "A CEL condition: records that the change is meant to drop, as the processor that drops them sees them."
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  rollback:
+                    description: What a rollback does about the records that the abandoned revision handled.
+                    properties:
+                      offsets:
+                        description: >-
+                          Repair (the default) sends only what the abandoned revision dropped or sent
+                          elsewhere. Rewind sends its whole range again, duplicates included. Keep sends
+                          nothing and reports the hole.
+                        pattern: ^(?i)(Repair|Rewind|Keep)$
+                        type: string
+                      window:
+                        description: >-
+                          For how long after a promotion a return to the previous revision counts as a
+                          rollback. The default is 1h.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  settle:
+                    description: >-
+                      How long the change is watched on every agent before it counts as stable. The
+                      default is 30s.
+                    type: string
+                  steps:
+                    description: >-
+                      The steps before every agent gets the change. The default is a shadow on 10% of
+                      the nodes, then canaries on 10% and 50%. `[]` goes straight to settling. A first
+                      revision goes live at once unless steps are listed.
+                    items:
+                      description: One step. Set exactly one of `shadow`, `canary` and `pause`.
+                      properties:
+                        canary:
+                          description: Compares both revisions on live logs while the candidate delivers.
+                          properties:
+                            duration:
+                              description: >-
+                                The least time that the step takes. The default is 30s. A gate that fails ends
+                                it early.
+                              type: string
+                            nodeSelector:
+                              description: Only nodes with these labels are eligible.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements that must all hold.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodes:
+                              description: >-
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%.
+                                Nodes with traffic come first.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        pause:
+                          description: Holds the rollout where it is. The gates stay on.
+                          properties:
+                            duration:
+                              description: "How long to hold. Without it, until the pipeline is annotated `lockrise.dev/promote: <candidate revision>`."
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        shadow:
+                          description: >-
+                            Compares both revisions on recent and live logs. Stable delivers, so no record
+                            can be harmed.
+                          properties:
+                            duration:
+                              description: >-
+                                The least time that the step takes. The default is 30s. A gate that fails ends
+                                it early.
+                              type: string
+                            nodeSelector:
+                              description: Only nodes with these labels are eligible.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements that must all hold.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodes:
+                              description: >-
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%.
+                                Nodes with traffic come first.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              sinks:
+                description: Where records go. Each sink gets every record.
+                items:
+                  description: >-
+                    One destination. Each has its own offsets, so one that fails does not hold up
+                    another.
+                  properties:
+                    name:
+                      description: >-
+                        Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                        sink to a new endpoint.
+                      type: string
+                    otlp:
+                      description: An OpenTelemetry Protocol backend.
+                      properties:
+                        compression:
+                          description: None (the default), Gzip or Zstd.
+                          pattern: ^(?i)(None|Gzip|Zstd)$
+                          type: string
+                        endpoint:
+                          description: >-
+                            An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                            already ends with it.
+                          type: string
+                        protocol:
+                          description: HTTP (the default) or GRPC. Both carry protobuf.
+                          pattern: ^(?i)(HTTP|GRPC)$
+                          type: string
+                      required:
+                      - endpoint
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - otlp
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              sources:
+                description: Where records come from.
+                items:
+                  description: One source. A log that several sources select is read once.
+                  properties:
+                    podLogs:
+                      description: The standard output and standard error of containers. `{}` is every pod.
+                      properties:
+                        containers:
+                          description: Containers, by name. Empty means all.
+                          items:
+                            type: string
+                          type: array
+                        exclude:
+                          description: "Containers that match any entry are left out. So is a pod annotated `lockrise.dev/exclude: \"true\"`."
+                          items:
+                            description: A set of containers. Every part that is set must match.
+                            properties:
+                              containers:
+                                description: Containers, by name.
+                                items:
+                                  type: string
+                                type: array
+                              namespaceSelector:
+                                description: Namespaces, by their labels.
+                                properties:
+                                  matchExpressions:
+                                    description: Requirements that must all hold.
+                                    items:
+                                      description: A requirement on one label.
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          type: string
+                                        operator:
+                                          description: In, NotIn, Exists or DoesNotExist.
+                                          pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                          type: string
+                                        values:
+                                          description: The values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: Labels that must have exactly these values.
+                                    type: object
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              namespaces:
+                                description: Namespaces, by name.
+                                items:
+                                  type: string
+                                type: array
+                              selector:
+                                description: Pods, by their labels.
+                                properties:
+                                  matchExpressions:
+                                    description: Requirements that must all hold.
+                                    items:
+                                      description: A requirement on one label.
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          type: string
+                                        operator:
+                                          description: In, NotIn, Exists or DoesNotExist.
+                                          pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                          type: string
+                                        values:
+                                          description: The values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: Labels that must have exactly these values.
+                                    type: object
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        includeAgents:
+                          description: >-
+                            Also read the logs of Lockrise's own agents. Off by default, so that errors
+                            cannot feed themselves.
+                          type: boolean
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        namespaces:
+                          description: Namespaces, by name. Empty means all.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - podLogs
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+            required:
+            - sources
+            - sinks
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            default:
+              observedGeneration: -1
+            description: What runs, what is being rolled out, and what was taken back.
+            properties:
+              candidate:
+                description: The rollout under way.
+                properties:
+                  absent:
+                    description: >-
+                      Fingerprints of the nodes whose agents have been away since before settling
+                      began.
+                    type: string
+                  analysis:
+                    description: The gates of the last valid spec. They stay on while the spec is invalid.
+                    properties:
+                      maxDropped:
+                        description: >-
+                          The share of stable's records that the candidate may drop. The default is 5%.
+                          DEBUG and TRACE records, and those declared in `expect.dropped`, are left out of
+                          the count.
+                        type: string
+                      minRecords:
+                        description: >-
+                          A stage waits until it has compared this many records, summed over its agents.
+                          The default is 100. 0 is off.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                  comparison:
+                    description: Counts the comparisons of this rollout. Agents start from zero when it changes.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  delivering:
+                    description: >-
+                      Fingerprints of the nodes where the candidate delivers. While settling, it
+                      delivers on all.
+                    type: string
+                  exchangeAfter:
+                    description: Nodes that give no evidence are not exchanged before this time.
+                    type: string
+                  expectDropped:
+                    description: "`expect.dropped` of the last valid spec."
+                    type: string
+                  nodes:
+                    description: The names of up to ten nodes of the stage.
+                    items:
+                      type: string
+                    type: array
+                  offsets:
+                    description: "`rollback.offsets` of the last valid spec."
+                    pattern: ^(?i)(Repair|Rewind|Keep)$
+                    type: string
+                  promotionRequested:
+                    description: A promotion was requested. It ends the current or the next pause.
+                    type: boolean
+                  relieved:
+                    description: Fingerprints of former canary nodes. They keep what a rollback needs.
+                    type: string
+                  revision:
+                    description: The hash of the sources, processors and sinks.
+                    type: string
+                  rollout:
+                    description: Names one attempt to roll the revision out. It is never used again.
+                    type: string
+                  shadowing:
+                    description: Fingerprints of the nodes where the candidate is only compared.
+                    type: string
+                  step:
+                    description: The current step, counted from 0.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  stepStartedAt:
+                    description: When the step's time began. Unset while it has no node.
+                    type: string
+                  stepType:
+                    description: Shadow, Canary, Pause or Settle.
+                    pattern: ^(?i)(Shadow|Canary|Pause|Settle)$
+                    type: string
+                  tried:
+                    description: Fingerprints of the nodes that gave this step no evidence.
+                    type: string
+                type: object
+              candidateRevision:
+                description: The revision that is being rolled out.
+                type: string
+              conditions:
+                description: Ready, Reconciling and Stalled. Exactly one is True.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                    message:
+                      description: Why, in plain words.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Reconciling or Stalled.
+                      type: string
+                  type: object
+                type: array
+              fleet:
+                description: The fleet that runs the pipeline now.
+                type: string
+              message:
+                description: The state in plain words, with what to do next.
+                type: string
+              observedGeneration:
+                description: >-
+                  The generation of the spec that this status describes. -1 until the operator
+                  has seen the object.
+                format: int64
+                type: integer
+              phase:
+                description: >-
+                  Stable, Progressing, Paused, RolledBack, or Invalid when the spec cannot be
+                  used.
+                pattern: ^(?i)(Stable|Progressing|Paused|RolledBack|Invalid)$
+                type: string
+              previous:
+                description: >-
+                  What the stable revision replaced, for as long as a return to it counts as a
+                  rollback.
+                properties:
+                  replacedAt:
+                    description: When it was replaced. `rollout.rollback.window` counts from here.
+                    type: string
+                  revision:
+                    description: The revision that was stable before.
+                    type: string
+                type: object
+              rejected:
+                description: >-
+                  Why the spec's revision was rolled back. While this is set, it is not tried
+                  again.
+                properties:
+                  advice:
+                    description: How to accept the change if it was meant.
+                    type: string
+                  generation:
+                    description: The generation of the spec at the time. Any later one is tried.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The gate, the figures and the processor responsible.
+                    type: string
+                  reason:
+                    description: GateFailed or LoadFailed.
+                    type: string
+                  revision:
+                    description: The revision that was rolled back.
+                    type: string
+                type: object
+              requests:
+                description: The annotations as last seen. A value acts once, when it is first seen.
+                properties:
+                  promote:
+                    description: The value of `lockrise.dev/promote`.
+                    type: string
+                  retry:
+                    description: The value of `lockrise.dev/retry`.
+                    type: string
+                type: object
+              rollbacks:
+                description: "Rollouts that were taken back, newest first: all that are unfinished, and the last five."
+                items:
+                  description: One rollout that was taken back. Figures are summed over agents and sinks.
+                  properties:
+                    changed:
+                      description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    done:
+                      description: >-
+                        Every agent that may have delivered with the revision has finished or is gone.
+                        The figures are final.
+                      type: boolean
+                    dropped:
+                      description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    duplicates:
+                      description: "Rewind: records sent a second time."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    finished:
+                      description: "While others are still at work: the figures of the nodes that have finished."
+                      properties:
+                        changed:
+                          description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        dropped:
+                          description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        duplicates:
+                          description: "Rewind: records sent a second time."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        lostBytes:
+                          description: Input that was gone before it could be replayed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        rejected:
+                          description: Records replayed, but refused by the backend as invalid or too old.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        repaired:
+                          description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        withheld:
+                          description: >-
+                            Records not sent, because a `sensitive` processor of the abandoned revision
+                            took effect on them.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    lostBytes:
+                      description: Input that was gone before it could be replayed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    nodesLost:
+                      description: >-
+                        Nodes that left before they had finished. What they did not replay is in no
+                        figure.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    offsets:
+                      description: "The policy that applies: Repair, Rewind or Keep."
+                      pattern: ^(?i)(Repair|Rewind|Keep)$
+                      type: string
+                    pendingBytes:
+                      description: Input that is still to be replayed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: GateFailed, LoadFailed, Superseded, Reverted or FleetChanged.
+                      type: string
+                    rejected:
+                      description: Records replayed, but refused by the backend as invalid or too old.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    repaired:
+                      description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    revision:
+                      description: The hash of the sources, processors and sinks.
+                      type: string
+                    rollout:
+                      description: Names one attempt to roll the revision out. It is never used again.
+                      type: string
+                    time:
+                      description: When it was taken back.
+                      type: string
+                    waitingFor:
+                      description: Fingerprints of the nodes that have not finished.
+                      type: string
+                    withheld:
+                      description: >-
+                        Records not sent, because a `sensitive` processor of the abandoned revision
+                        took effect on them.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - reason
+                  - time
+                  - offsets
+                  - done
+                  - pendingBytes
+                  type: object
+                type: array
+              rollouts:
+                description: How many rollouts have begun.
+                format: int64
+                minimum: 0
+                type: integer
+              stable:
+                description: The rollout that made the stable revision.
+                properties:
+                  revision:
+                    description: The hash of the sources, processors and sinks.
+                    type: string
+                  rollout:
+                    description: Names one attempt to roll the revision out. It is never used again.
+                    type: string
+                type: object
+              stableRevision:
+                description: The revision that agents run outside a rollout.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,82 @@
+//! One authenticated agent's stream.
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use lockrise_api::status::NodeId;
+use lockrise_protocol::{Assignment, Report};
+use prost::Message;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use crate::hub::{Directory, Hub, now};
+use crate::roster::Seat;
+
+type Outgoing = Result<Assignment, Status>;
+
+pub fn start(
+    hub: Arc<Hub>,
+    seat: Seat,
+    id: u64,
+    reports: impl Stream<Item = Result<Report, Status>> + Send + Unpin + 'static,
+) -> ReceiverStream<Outgoing> {
+    let (sender, assignments) = mpsc::channel(1);
+    tokio::spawn(async move {
+        tracing::info!(fleet = seat.fleet, node = seat.node, "an agent attached");
+        tokio::select! {
+            _ = receive(&hub, &seat, id, reports) => {}
+            _ = send(&hub, &seat, &sender) => {}
+            () = sender.closed() => {}
+        }
+        hub.roster().disconnect(&seat, id, now());
+        hub.wake_all();
+        tracing::info!(fleet = seat.fleet, node = seat.node, "an agent detached");
+    });
+    ReceiverStream::new(assignments)
+}
+
+/// Ends with the stream, or when a newer session has taken the seat.
+async fn receive(
+    hub: &Hub,
+    seat: &Seat,
+    id: u64,
+    mut reports: impl Stream<Item = Result<Report, Status>> + Unpin,
+) -> Option<()> {
+    let first = reports.next().await?.ok()?;
+    hub.roster().connect(seat, id, first, now());
+    hub.wake_all();
+    loop {
+        let report = reports.next().await?.ok()?;
+        let news = hub.roster().report(seat, id, report)?;
+        hub.wake(&news);
+    }
+}
+
+async fn send(hub: &Hub, seat: &Seat, sender: &mpsc::Sender<Outgoing>) -> Option<()> {
+    let mut directory = hub.directory();
+    // A digest, because a copy for each agent would be most of the operator's memory.
+    let mut sent = None;
+    loop {
+        // Room first, so that a slow agent gets the newest state and no queue of old ones.
+        let room = sender.reserve().await.ok()?;
+        let assignment = assignment_for(seat, &directory.borrow_and_update());
+        let digest = xxhash_rust::xxh3::xxh3_128(&assignment.encode_to_vec());
+        if sent.replace(digest) == Some(digest) {
+            drop((room, assignment));
+        } else {
+            room.send(Ok(assignment));
+        }
+        directory.changed().await.ok()?;
+    }
+}
+
+fn assignment_for(seat: &Seat, directory: &Directory) -> Assignment {
+    let node = NodeId::of(&seat.node);
+    let of_fleet = directory.values().filter(|assigned| assigned.fleet == seat.fleet);
+    Assignment { pipelines: of_fleet.map(|assigned| assigned.for_node(node)).collect() }
+}
+
+#[cfg(test)]
+#[path = "session_tests.rs"]
+mod tests;

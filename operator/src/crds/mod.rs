@@ -1,0 +1,107 @@
+//! The CustomResourceDefinitions, generated from the types in `lockrise_api`.
+
+mod schema;
+
+use std::path::Path;
+
+use kube::api::ApiResource;
+use lockrise_api::status::{FleetStatus, PipelineStatus};
+use lockrise_api::{FleetSpec, PipelineSpec};
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use crate::kinds;
+
+const HEADER: &str = "# Generated from the types in core/api by `make generate`. Do not edit.\n";
+const READY: &str = r#".status.conditions[?(@.type=="Ready")].status"#;
+const AGE: &str = ".metadata.creationTimestamp";
+
+pub fn write(folder: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    Ok(files()?.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?)
+}
+
+/// Each file's name and text.
+fn files() -> anyhow::Result<Vec<(String, String)>> {
+    let file = |crd: Value| {
+        let name = format!("{}.yaml", crd["metadata"]["name"].as_str().unwrap_or_default());
+        Ok((name, format!("{HEADER}{}", serde_saphyr::to_string(&crd)?)))
+    };
+    definitions().into_iter().map(file).collect()
+}
+
+fn definitions() -> [Value; 2] {
+    let mut pipeline = definition::<PipelineSpec, PipelineStatus>(
+        &kinds::cluster_pipeline(),
+        "Collects telemetry on a fleet's nodes and sends it on. A change is tried, staged and taken back if it does harm.",
+        &[
+            ("Phase", "string", ".status.phase"),
+            ("Ready", "string", READY),
+            ("Stable", "string", ".status.stableRevision"),
+            ("Candidate", "string", ".status.candidateRevision"),
+            ("Age", "date", AGE),
+            ("Message", "string", ".status.message"),
+        ],
+    );
+    pipeline["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
+    let fleet = definition::<FleetSpec, FleetStatus>(
+        &kinds::fleet(),
+        "A set of agents that run pipelines.",
+        &[
+            ("Ready", "string", READY),
+            ("Desired", "integer", ".status.desiredAgents"),
+            ("Agents", "integer", ".status.readyAgents"),
+            ("Updated", "integer", ".status.updatedAgents"),
+            ("Age", "date", AGE),
+            ("Message", "string", ".status.message"),
+        ],
+    );
+    [pipeline, fleet].map(|mut crd| {
+        // The order of keys would otherwise depend on which features of serde_json the build has.
+        crd.sort_all_objects();
+        crd
+    })
+}
+
+fn definition<Spec: JsonSchema, Status: JsonSchema>(
+    kind: &ApiResource,
+    description: &str,
+    columns: &[(&str, &str, &str)],
+) -> Value {
+    // To Flux, an object with no status is healthy, and one whose generation is not yet observed is in progress.
+    let mut status = schema::of_status::<Status>();
+    status["default"] = json!({"observedGeneration": -1});
+    let columns: Vec<Value> =
+        columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect();
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{}", kind.plural, kind.group)},
+        "spec": {
+            "group": kind.group,
+            "scope": "Cluster",
+            "names": {
+                "kind": kind.kind,
+                "listKind": format!("{}List", kind.kind),
+                "plural": kind.plural,
+                "singular": kind.kind.to_lowercase(),
+                "categories": ["lockrise"],
+            },
+            "versions": [{
+                "name": kind.version,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns,
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": description,
+                    "properties": {"spec": schema::of_spec::<Spec>(), "status": status},
+                }},
+            }],
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests;

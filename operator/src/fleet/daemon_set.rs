@@ -1,0 +1,134 @@
+//! Builds the DaemonSet of a Node fleet.
+
+use kube::api::DynamicObject;
+use kube::{Resource, ResourceExt};
+use lockrise_api::{FLEET_LABEL, FieldError, FleetSpec};
+use lockrise_protocol::TOKEN_AUDIENCE;
+use serde_json::{Value, json};
+
+use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, CA_OBJECT, Settings, daemon_set_name};
+use crate::{MANAGER, kinds};
+
+const POD_LOGS: &str = "/var/log/pods";
+const STATE: &str = "/var/lib/lockrise";
+const CREDENTIALS: &str = "/var/run/secrets/lockrise.dev";
+const ADMIN_PORT: u16 = 9470;
+/// The agent drains for up to 20 s.
+const TERMINATION_GRACE_SECONDS: u32 = 30;
+/// The name becomes a label's value.
+const MAX_NAME_BYTES: usize = 63;
+
+pub fn build(fleet: &DynamicObject, settings: &Settings) -> Result<Value, FieldError> {
+    let (name, spec) = (fleet.name_any(), FleetSpec::parse(&fleet.data["spec"])?);
+    if name.len() > MAX_NAME_BYTES {
+        return Err(FieldError::new("metadata.name", format!("must be at most {MAX_NAME_BYTES} characters")));
+    }
+    let labels = json!({
+        FLEET_LABEL: name,
+        "app.kubernetes.io/name": "lockrise",
+        "app.kubernetes.io/component": "agent",
+        "app.kubernetes.io/managed-by": MANAGER,
+    });
+    let mut daemon_set = json!({
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {
+            "name": daemon_set_name(&name),
+            "namespace": settings.namespace,
+            "labels": labels,
+            "ownerReferences": fleet.controller_owner_ref(&kinds::fleet()).as_slice(),
+        },
+        "spec": {
+            "selector": {"matchLabels": {FLEET_LABEL: name}},
+            // No surge: two agents must never read on one node.
+            "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "10%"}},
+            "template": {"metadata": {"labels": labels}, "spec": pod(&name, &spec, settings)},
+        },
+    });
+    remove_nulls(&mut daemon_set);
+    Ok(daemon_set)
+}
+
+fn pod(fleet: &str, spec: &FleetSpec, settings: &Settings) -> Value {
+    let state = format!("{}/{fleet}", spec.storage.host_path.trim_end_matches('/'));
+    let mut node_selector = spec.node_selector.clone();
+    node_selector.entry("kubernetes.io/os".to_owned()).or_insert_with(|| "linux".to_owned());
+    json!({
+        "serviceAccountName": AGENT_SERVICE_ACCOUNT,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": TERMINATION_GRACE_SECONDS,
+        "priorityClassName": spec.priority_class_name,
+        "nodeSelector": node_selector,
+        "tolerations": spec.tolerations.as_ref().map_or_else(|| json!([{"operator": "Exists"}]), |list| json!(list)),
+        // Pod logs belong to root. Owning them is all that the agent needs, so it has no capability.
+        "securityContext": {"runAsUser": 0, "runAsGroup": 0, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [container(spec, settings)],
+        "volumes": [
+            {"name": "pod-logs", "hostPath": {"path": POD_LOGS, "type": "Directory"}},
+            {"name": "state", "hostPath": {"path": state, "type": "DirectoryOrCreate"}},
+            {"name": "credentials", "projected": {"sources": [
+                {"serviceAccountToken": {"path": "token", "audience": TOKEN_AUDIENCE, "expirationSeconds": 3600}},
+                {"configMap": {"name": CA_OBJECT}},
+            ]}},
+        ],
+    })
+}
+
+fn container(spec: &FleetSpec, settings: &Settings) -> Value {
+    let downward =
+        |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
+    let default_resources = || json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}});
+    let pull_policy = spec.image_pull_policy.map(|policy| policy.to_string());
+    json!({
+        "name": "agent",
+        "image": spec.image.as_ref().unwrap_or(&settings.agent_image),
+        "imagePullPolicy": pull_policy.as_ref().unwrap_or(&settings.agent_pull_policy),
+        "command": ["lockrise-agent"],
+        "args": [
+            "attach",
+            "--operator", settings.control_url(),
+            "--ca-file", format!("{CREDENTIALS}/{CA_CERTIFICATE_KEY}"),
+            "--token-file", format!("{CREDENTIALS}/token"),
+            // The kubelet makes the volume readable by all. The agent makes this folder for itself alone.
+            "--state-dir", format!("{STATE}/state"),
+            "--pod-logs-dir", POD_LOGS,
+            "--admin-addr", format!("0.0.0.0:{ADMIN_PORT}"),
+        ],
+        "env": [
+            downward("K8S_NODE_NAME", "spec.nodeName"),
+            downward("K8S_POD_NAME", "metadata.name"),
+            downward("K8S_POD_UID", "metadata.uid"),
+            downward("K8S_NAMESPACE", "metadata.namespace"),
+        ],
+        "ports": [{"name": "admin", "containerPort": ADMIN_PORT, "protocol": "TCP"}],
+        "livenessProbe": {"httpGet": {"path": "/healthz", "port": "admin"}, "timeoutSeconds": 5, "failureThreshold": 6},
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "admin"}, "timeoutSeconds": 5, "periodSeconds": 2},
+        "resources": spec.resources.as_ref().map_or_else(default_resources, |resources| json!(resources)),
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [
+            {"name": "pod-logs", "mountPath": POD_LOGS, "readOnly": true},
+            {"name": "state", "mountPath": STATE},
+            {"name": "credentials", "mountPath": CREDENTIALS, "readOnly": true},
+        ],
+    })
+}
+
+/// To server-side apply, a null is a claim on the field, and an absent field is none.
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+#[path = "daemon_set_tests.rs"]
+mod tests;

@@ -1,0 +1,41 @@
+//! Our kinds, read as raw JSON, so that one malformed object cannot break a watch for all the others.
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PostParams};
+use kube::{Api, Client, ResourceExt};
+use lockrise_api::{GROUP, VERSION};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn cluster_pipeline() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSION, "ClusterPipeline"))
+}
+
+pub fn fleet() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSION, "Fleet"))
+}
+
+pub fn api(client: &Client, kind: &ApiResource) -> Api<DynamicObject> {
+    Api::all_with(client.clone(), kind)
+}
+
+/// An absent status is the default one.
+pub fn status_of<S: DeserializeOwned + Default>(object: &DynamicObject) -> Result<S, lockrise_api::FieldError> {
+    lockrise_api::from_value::<Option<S>>("status", &object.data["status"]).map(Option::unwrap_or_default)
+}
+
+/// Fails with a conflict unless `object` is the newest version.
+pub async fn replace_status(
+    api: &Api<DynamicObject>,
+    object: &DynamicObject,
+    status: &impl Serialize,
+) -> kube::Result<DynamicObject> {
+    let mut update = DynamicObject { data: serde_json::json!({"status": status}), ..object.clone() };
+    update.metadata.managed_fields = None;
+    let params = PostParams { field_manager: Some(crate::MANAGER.to_owned()), ..PostParams::default() };
+    api.replace_status(&object.name_any(), &params, &update).await
+}
+
+/// The object has changed or gone, and the watch is about to say so.
+pub fn is_outdated(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.is_conflict() || status.is_not_found())
+}

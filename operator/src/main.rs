@@ -1,0 +1,46 @@
+//! `lockrise-operator`: runs the operator, or writes its CRDs.
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::Parser;
+use lockrise_operator::{Settings, crds};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Runs Lockrise's agents, and rolls pipelines out to them.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Writes the CustomResourceDefinitions.
+    Crds {
+        /// The folder to write them to. May be repeated.
+        #[arg(long, value_name = "DIR", required = true)]
+        out: Vec<PathBuf>,
+    },
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let Arguments { command, settings } = Arguments::parse();
+    if let Some(Command::Crds { out }) = command {
+        return out.iter().try_for_each(|folder| {
+            crds::write(folder).with_context(|| format!("could not write the CRDs to {}", folder.display()))
+        });
+    }
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
+    // A container's first process ignores signals that it does not handle.
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        result = lockrise_operator::run(settings) => result,
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Keeps the roster in step with the cluster's fleets, nodes and agent pods.
+
+use std::sync::Arc;
+
+use futures::{Stream, StreamExt};
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::api::DynamicObject;
+use kube::runtime::watcher::Config;
+use kube::{Api, ResourceExt};
+use lockrise_api::{FLEET_LABEL, FleetSpec};
+
+use crate::hub::{Hub, now};
+use crate::roster::{Roster, Seat};
+use crate::watch::{Change, changes};
+use crate::{Context, kinds};
+
+/// Returns once the roster is complete, and goes on following the cluster in the background.
+pub async fn start(Context { client, settings, hub, .. }: &Context) {
+    let pods = Api::namespaced(client.clone(), &settings.namespace);
+    tokio::join!(
+        mirror(hub, changes(kinds::api(client, &kinds::fleet()), Config::default()), apply_fleet),
+        mirror(hub, changes(Api::all(client.clone()), Config::default()), apply_node),
+        mirror(hub, changes(pods, Config::default().labels(FLEET_LABEL)), apply_pod),
+    );
+}
+
+/// Puts an object, or its absence, into the roster, and says whether that changed anything.
+type Apply<K> = fn(&mut Roster, String, Option<K>) -> bool;
+
+async fn mirror<K: ResourceExt + Send + 'static>(
+    hub: &Arc<Hub>,
+    mut changes: impl Stream<Item = Change<K>> + Send + Unpin + 'static,
+    apply: Apply<K>,
+) {
+    let hub = hub.clone();
+    let is_complete = move |change: Change<K>| {
+        let (name, object) = match change {
+            Change::Put(object) => (object.name_any(), Some(object)),
+            Change::Gone(name) => (name, None),
+            Change::Complete => return true,
+        };
+        if apply(&mut hub.roster(), name, object) {
+            hub.wake_all();
+        }
+        false
+    };
+    while changes.next().await.is_some_and(|change| !is_complete(change)) {}
+    tokio::spawn(changes.map(is_complete).count());
+}
+
+fn apply_fleet(roster: &mut Roster, name: String, fleet: Option<DynamicObject>) -> bool {
+    // A fleet with an invalid spec still has its agents.
+    let selector = |fleet: DynamicObject| FleetSpec::parse(&fleet.data["spec"]).unwrap_or_default().node_selector;
+    roster.set_fleet(name, fleet.map(selector))
+}
+
+fn apply_node(roster: &mut Roster, name: String, node: Option<Node>) -> bool {
+    let Some(node) = node else { return roster.remove_node(&name) };
+    let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
+    let ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    roster.put_node(&name, node.metadata.labels.unwrap_or_default(), ready)
+}
+
+fn apply_pod(roster: &mut Roster, name: String, pod: Option<Pod>) -> bool {
+    roster.set_pod(name, pod.as_ref().and_then(seat_of), now())
+}
+
+/// Where a pod is an agent: it has a fleet's label, belongs to that fleet's DaemonSet and is on a node.
+pub fn seat_of(pod: &Pod) -> Option<Seat> {
+    let fleet = pod.labels().get(FLEET_LABEL)?;
+    let owner = pod.owner_references().iter().find(|owner| owner.controller == Some(true))?;
+    let node = pod.spec.as_ref()?.node_name.clone()?;
+    (owner.kind == "DaemonSet" && owner.name == crate::settings::daemon_set_name(fleet))
+        .then(|| Seat { fleet: fleet.clone(), node })
+}

@@ -1,0 +1,108 @@
+//! One pipeline's revisions, each stored as a ControllerRevision that is deleted with the pipeline.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
+use kube::api::{DeleteParams, DynamicObject, ListParams, ObjectMeta, PostParams};
+use kube::{Api, Resource, ResourceExt};
+use lockrise_api::status::PipelineStatus;
+
+use crate::rollout::{Desired, needed_revisions};
+use crate::{Context, kinds};
+
+/// The uid, since a name may be too long for a label and may be used again.
+const PIPELINE_LABEL: &str = "lockrise.dev/pipeline-uid";
+const REVISION_LABEL: &str = "lockrise.dev/revision";
+/// The newest revisions are kept whether or not they are needed.
+const KEPT: usize = 10;
+/// Leaves room for the suffix in an object's name.
+const MAX_PREFIX_BYTES: usize = 200;
+
+pub struct History {
+    api: Api<ControllerRevision>,
+    /// What all of the pipeline's revisions share. The name is a prefix.
+    template: ObjectMeta,
+    revisions: BTreeMap<String, Stored>,
+}
+
+struct Stored {
+    name: String,
+    number: i64,
+    spec: String,
+}
+
+impl History {
+    pub async fn load(context: &Context, pipeline: &DynamicObject) -> kube::Result<Self> {
+        let api = Api::<ControllerRevision>::namespaced(context.client.clone(), &context.settings.namespace);
+        let uid = pipeline.uid().unwrap_or_default();
+        let stored = api.list(&ListParams::default().labels(&format!("{PIPELINE_LABEL}={uid}"))).await?;
+        let template = ObjectMeta {
+            name: Some(name_prefix(&pipeline.name_any(), &uid)),
+            labels: Some([(PIPELINE_LABEL.to_owned(), uid)].into()),
+            owner_references: pipeline.controller_owner_ref(&kinds::cluster_pipeline()).map(|owner| vec![owner]),
+            ..ObjectMeta::default()
+        };
+        Ok(Self { api, template, revisions: stored.into_iter().filter_map(entry).collect() })
+    }
+
+    /// Empty if someone deleted the revision. An agent then keeps running what it has, and reports a load failure.
+    pub fn spec_of(&self, hash: &str) -> String {
+        self.revisions.get(hash).map(|stored| stored.spec.clone()).unwrap_or_else(|| {
+            tracing::warn!(revision = hash, "a ControllerRevision that is still needed has been deleted");
+            String::new()
+        })
+    }
+
+    /// Stores the revision, and says whether it was new.
+    pub async fn save(&mut self, desired: &Desired, number: u32) -> kube::Result<bool> {
+        if self.revisions.contains_key(&desired.hash) {
+            return Ok(false);
+        }
+        let data = Some(RawExtension(serde_json::json!(desired.revision)));
+        let mut revision = ControllerRevision { metadata: self.template.clone(), data, revision: number.into() };
+        revision.metadata.name = Some(format!("{}-{}", revision.name_any(), desired.hash));
+        revision.labels_mut().insert(REVISION_LABEL.to_owned(), desired.hash.clone());
+        match self.api.create(&PostParams::default(), &revision).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+            created => drop(created?),
+        }
+        self.revisions.extend(entry(revision));
+        Ok(true)
+    }
+
+    /// `status` must be the stored one.
+    pub async fn prune(&mut self, status: &PipelineStatus) -> kube::Result<()> {
+        for (hash, name) in surplus(&self.revisions, status) {
+            self.api.delete_opt(&name, &DeleteParams::default()).await?;
+            self.revisions.remove(&hash);
+        }
+        Ok(())
+    }
+}
+
+fn name_prefix(pipeline: &str, uid: &str) -> String {
+    let name = pipeline[..pipeline.floor_char_boundary(MAX_PREFIX_BYTES)].trim_end_matches('.');
+    format!("{name}-{}", uid.split('-').next().unwrap_or_default())
+}
+
+fn entry(revision: ControllerRevision) -> Option<(String, Stored)> {
+    let (hash, name) = (revision.labels().get(REVISION_LABEL)?.clone(), revision.name_any());
+    let mut spec = revision.data?.0;
+    // The same text before and after a restart, so that agents are sent nothing new.
+    spec.sort_all_objects();
+    Some((hash, Stored { name, number: revision.revision, spec: spec.to_string() }))
+}
+
+/// The hash and object name of each revision that is neither recent nor needed.
+fn surplus(revisions: &BTreeMap<String, Stored>, status: &PipelineStatus) -> Vec<(String, String)> {
+    let mut newest_first: Vec<_> = revisions.iter().collect();
+    newest_first.sort_by_key(|(_, stored)| std::cmp::Reverse(stored.number));
+    let old = newest_first.into_iter().skip(KEPT);
+    let unneeded = old.filter(|(hash, _)| needed_revisions(status).all(|needed| needed != *hash));
+    unneeded.map(|(hash, stored)| (hash.clone(), stored.name.clone())).collect()
+}
+
+#[cfg(test)]
+#[path = "history_tests.rs"]
+mod tests;

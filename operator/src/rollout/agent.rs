@@ -1,0 +1,74 @@
+//! One node's agent, as one pipeline's rollout sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lockrise_api::Labels;
+use lockrise_api::status::{NodeId, Timestamp};
+use lockrise_protocol::{Comparison, PipelineReport};
+
+use super::Clock;
+
+/// Long enough for a pod to be replaced, or for an agent to find a restarted operator.
+pub const GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presence {
+    Connected,
+    /// The node has a pod of the fleet, which is not connected. It may still run its last assignment.
+    Away,
+    /// The node has no pod of the fleet. Its state is on its disk, and the next pod may be about to start.
+    Vacant,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub node: Arc<str>,
+    pub id: NodeId,
+    pub labels: Arc<Labels>,
+    pub node_ready: bool,
+    pub presence: Presence,
+    /// When `presence` last changed, or the operator started.
+    pub since: Timestamp,
+    /// The last word on this pipeline. It outlives the connection, but not the operator.
+    pub report: Option<Arc<PipelineReport>>,
+}
+
+impl Agent {
+    pub fn is_connected(&self) -> bool {
+        self.presence == Presence::Connected
+    }
+
+    /// Silence on a node that is down says nothing about a revision. Any other silence may be the revision's fault.
+    pub fn is_down(&self) -> bool {
+        !self.is_connected() && !self.node_ready
+    }
+
+    pub(super) fn is_gone(&self, clock: &Clock) -> bool {
+        self.presence == Presence::Vacant && !self.is_in_grace(clock)
+    }
+
+    pub(super) fn is_in_grace(&self, clock: &Clock) -> bool {
+        !clock.has_reached(self.since + GRACE)
+    }
+
+    /// The report, if it describes the present.
+    pub fn live_report(&self) -> Option<&PipelineReport> {
+        self.report.as_deref().filter(|_| self.is_connected())
+    }
+
+    pub fn comparison(&self, stage: &str) -> Option<&Comparison> {
+        self.report.as_ref()?.comparison.as_ref().filter(|comparison| comparison.stage == stage)
+    }
+
+    /// Why the agent could not load `revision`, if it says so.
+    pub fn load_failure(&self, revision: &str) -> Option<&str> {
+        let failure = self.live_report()?.load_failure.as_ref()?;
+        (failure.revision == revision).then_some(&failure.message)
+    }
+
+    /// Orders agents by how much of the pipeline they see: recent records first, then selected logs.
+    pub fn traffic(&self) -> (u64, u32) {
+        self.report.as_ref().map_or((0, 0), |report| (report.recent_records, report.selected_logs))
+    }
+}

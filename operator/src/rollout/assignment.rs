@@ -1,0 +1,91 @@
+//! What each agent should run for one pipeline. It follows from the written status alone.
+
+use lockrise_api::OffsetPolicy;
+use lockrise_api::status::{self, NodeId, NodeSet, PipelineStatus, StepType};
+use lockrise_protocol::{self as wire, PipelineAssignment, Revision, Rollback, Trial};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assigned {
+    pub fleet: String,
+    for_everyone: PipelineAssignment,
+    trial: Option<StagedTrial>,
+    rollbacks: Vec<(NodeSet, Rollback)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct StagedTrial {
+    trial: Trial,
+    is_settling: bool,
+    delivering: NodeSet,
+    shadowing: NodeSet,
+    relieved: NodeSet,
+}
+
+/// The revisions that an assignment made from `status` holds.
+pub fn needed_revisions(status: &PipelineStatus) -> impl Iterator<Item = &str> {
+    let unfinished = status.rollbacks.iter().filter(|rollback| !rollback.done).map(|rollback| &rollback.abandoned);
+    let releases = status.stable.iter().chain(status.candidate.iter().map(|candidate| &candidate.release));
+    let previous = status.previous.iter().map(|previous| previous.revision.as_str());
+    releases.chain(unfinished).map(|release| release.revision.as_str()).chain(previous)
+}
+
+impl Assigned {
+    /// None until the pipeline has had a valid spec. `spec_of` gives a revision's JSON.
+    pub fn of(name: &str, status: &PipelineStatus, spec_of: impl Fn(&str) -> String) -> Option<Self> {
+        let revision = |hash: &str| Revision { hash: hash.to_owned(), spec: spec_of(hash) };
+        let release = |release: &status::Release| wire::Release {
+            rollout: release.rollout.clone(),
+            revision: Some(revision(&release.revision)),
+        };
+        let trial = status.candidate.as_ref().map(|candidate| StagedTrial {
+            trial: Trial {
+                candidate: Some(release(&candidate.release)),
+                delivers: false,
+                stage: candidate.stage(),
+                expect_dropped: candidate.expect_dropped.clone(),
+            },
+            is_settling: candidate.step_type == StepType::Settle,
+            delivering: candidate.delivering.clone(),
+            shadowing: candidate.shadowing.clone(),
+            relieved: candidate.relieved.clone(),
+        });
+        let rollbacks = status.rollbacks.iter().rev().filter(|rollback| !rollback.done).map(|rollback| {
+            let policy = match rollback.offsets {
+                OffsetPolicy::Repair => wire::OffsetPolicy::Repair,
+                OffsetPolicy::Rewind => wire::OffsetPolicy::Rewind,
+                OffsetPolicy::Keep => wire::OffsetPolicy::Keep,
+            };
+            let abandoned = Some(release(&rollback.abandoned));
+            (rollback.waiting_for.clone(), Rollback { abandoned, policy: policy.into() })
+        });
+        let for_everyone = PipelineAssignment {
+            name: name.to_owned(),
+            stable: status.stable.as_ref().map(release),
+            previous: status.previous.as_ref().map(|previous| revision(&previous.revision)),
+            ..PipelineAssignment::default()
+        };
+        Some(Self { fleet: status.fleet.clone()?, for_everyone, trial, rollbacks: rollbacks.collect() })
+    }
+
+    pub fn for_node(&self, node: NodeId) -> PipelineAssignment {
+        let rollbacks = self.rollbacks.iter().filter(|(holders, _)| holders.contains(&node));
+        PipelineAssignment {
+            trial: self.trial.as_ref().and_then(|trial| trial.for_node(node)),
+            rollbacks: rollbacks.map(|(_, rollback)| rollback.clone()).collect(),
+            ..self.for_everyone.clone()
+        }
+    }
+}
+
+impl StagedTrial {
+    fn for_node(&self, node: NodeId) -> Option<Trial> {
+        if self.is_settling || self.delivering.contains(&node) {
+            Some(Trial { delivers: true, ..self.trial.clone() })
+        } else if self.shadowing.contains(&node) {
+            Some(self.trial.clone())
+        } else {
+            // Naming the rollout keeps its ranges, and with no stage nothing is compared.
+            self.relieved.contains(&node).then(|| Trial { stage: String::new(), ..self.trial.clone() })
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The rollout state machine: spec, status, agents' reports and the time in; the next status and its events out.
+//!
+//! No I/O and no memory of its own. A decision that is never written is simply made again.
+
+mod agent;
+mod assignment;
+mod clock;
+mod desired;
+mod evidence;
+mod pacing;
+mod readiness;
+mod rejection;
+mod requests;
+mod revisions;
+mod rollback;
+mod staging;
+mod steps;
+mod story;
+mod words;
+
+pub use agent::{Agent, Presence};
+pub use assignment::{Assigned, needed_revisions};
+pub use desired::{Desired, Problem};
+use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
+pub use pacing::is_urgent;
+
+use crate::events::Event;
+use clock::Clock;
+
+/// Everything that a decision depends on, besides the status.
+pub struct Observed<'a> {
+    pub uid: &'a str,
+    pub generation: i64,
+    pub desired: Result<&'a Desired, &'a Problem>,
+    pub requests: Requests,
+    /// The agents of `status.fleet`, or of the spec's fleet while there is none, in the order of their nodes' names.
+    pub agents: &'a [Agent],
+    pub now: Timestamp,
+}
+
+pub struct Decision {
+    pub status: PipelineStatus,
+    /// To be published only if `status` is written.
+    pub events: Vec<Event>,
+    /// When time alone may lead to another decision.
+    pub wake_at: Option<Timestamp>,
+}
+
+/// A decision in the making.
+struct Pass<'a> {
+    observed: &'a Observed<'a>,
+    agents: Vec<&'a Agent>,
+    clock: Clock,
+    status: PipelineStatus,
+    events: Vec<Event>,
+}
+
+pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
+    let clock = Clock::at(observed.now);
+    let agents = observed.agents.iter().filter(|agent| !agent.is_gone(&clock)).collect();
+    let mut pass = Pass { observed, agents, clock, status: status.clone(), events: Vec::new() };
+
+    requests::take_retry(&mut pass);
+    if let Ok(desired) = observed.desired {
+        revisions::follow_spec(&mut pass, desired);
+    }
+    requests::take_promotion(&mut pass);
+    let hold = steps::advance(&mut pass);
+    rollback::account(&mut pass);
+    story::tell(&mut pass, status, hold);
+
+    Decision { status: pass.status, events: pass.events, wake_at: pass.clock.next_deadline() }
+}
+
+#[cfg(test)]
+mod bench;
+#[cfg(test)]
+mod simulation_tests;

@@ -1,0 +1,44 @@
+//! Whether the fleet runs the stable revision.
+
+use lockrise_api::status::Release;
+
+use super::words::{excerpt, nodes, sink_failure};
+use super::{Agent, Pass, Presence};
+use crate::conditions::{Health, Summary};
+
+/// Once ready, a pipeline gives each agent a grace period, so that a restart or a new node does not make it flap.
+pub fn of_stable(pass: &Pass, stable: &Release, was_ready: bool) -> Summary {
+    let (revision, fleet) = (&stable.revision, pass.status.fleet.as_deref().unwrap_or_default());
+    let runs_stable = |agent: &Agent| agent.live_report().is_some_and(|report| report.rollout == stable.rollout);
+    let is_forgiven = |agent: &Agent| was_ready && agent.is_in_grace(&pass.clock);
+
+    if let Some((agent, why)) = pass.agents.iter().find_map(|agent| Some((agent, agent.load_failure(revision)?))) {
+        let message = format!("The agent on {} could not load revision {revision}: {}.", agent.node, excerpt(why));
+        return Summary::new(Health::Stalled, "LoadFailed", message);
+    }
+    let mut lagging = pass.agents.clone();
+    lagging.retain(|agent| {
+        agent.presence != Presence::Vacant && !agent.is_down() && !runs_stable(agent) && !is_forgiven(agent)
+    });
+    if !lagging.is_empty() {
+        let message = format!("Revision {revision} is stable, and not yet confirmed on {}.", nodes(&lagging));
+        return Summary::new(Health::Reconciling, "WaitingForAgents", message);
+    }
+    if !pass.agents.iter().any(|agent| runs_stable(agent) || is_forgiven(agent)) {
+        let message = format!("Revision {revision} is stable, but fleet {fleet} has no connected agent.");
+        return Summary::new(Health::Reconciling, "NoAgents", message);
+    }
+
+    // No count of agents: a node that joins must not cause a write for every pipeline.
+    let mut message = format!("Revision {revision} runs on fleet {fleet}");
+    if let Some((agent, failure)) =
+        pass.agents.iter().find_map(|agent| Some((agent, agent.live_report()?.failing_sinks.first()?)))
+    {
+        message += &format!(", but {}", sink_failure(failure, agent));
+    }
+    Summary::new(Health::Ready, "Stable", message + ".")
+}
+
+#[cfg(test)]
+#[path = "readiness_tests.rs"]
+mod tests;

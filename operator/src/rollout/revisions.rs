@@ -1,0 +1,103 @@
+//! What an edit of the spec means: a first revision, a rollout, a return to an earlier revision, or a move.
+
+use lockrise_api::status::{Candidate, Previous, Release};
+
+use super::{Desired, Pass, rollback, steps};
+use crate::events::Event;
+
+/// With the count of rollouts, enough of the object's uid to tell it from an earlier object of the same name.
+const UID_CHARS: usize = 8;
+
+pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
+    let generation = pass.observed.generation;
+    pass.status.rejected.take_if(|rejected| rejected.generation != generation);
+    close_window(pass, desired);
+    if let Some(candidate) = &mut pass.status.candidate {
+        candidate.offsets = Some(desired.spec.rollout.rollback.offsets);
+    }
+    if !move_to_fleet(pass, &desired.spec.fleet) {
+        return;
+    }
+
+    let is_stable = pass.status.stable.as_ref().is_some_and(|stable| stable.revision == desired.hash);
+    let is_previous = pass.status.previous.as_ref().is_some_and(|previous| previous.revision == desired.hash);
+    if let Some(candidate) = pass.status.candidate.take_if(|candidate| candidate.release.revision != desired.hash) {
+        let reason = if is_stable || is_previous { "Reverted" } else { "Superseded" };
+        let note = format!("Revision {} is abandoned: the spec is now {}.", candidate.release.revision, desired.hash);
+        pass.events.push(Event::normal(reason, note));
+        rollback::abandon(pass, candidate, reason);
+    }
+    if is_stable || pass.status.candidate.is_some() || pass.status.rejected.is_some() {
+        return;
+    }
+
+    let release = next_release(pass, desired);
+    let lists_steps = desired.spec.rollout.steps.as_ref().is_some_and(|steps| !steps.is_empty());
+    if is_previous {
+        return_to_previous(pass, desired, release);
+    } else if pass.status.stable.is_none() && !lists_steps {
+        pass.events.push(Event::normal("Live", format!("Revision {} is the first, so it goes live.", desired.hash)));
+        pass.status.stable = Some(release);
+    } else {
+        pass.events.push(Event::normal("RolloutStarted", format!("Revision {} is the candidate.", desired.hash)));
+        let mut candidate = Candidate { release, ..Candidate::default() };
+        steps::enter(pass, &mut candidate, desired, 0);
+        pass.status.candidate = Some(candidate);
+    }
+}
+
+/// Makes a candidate that has passed every step stable.
+pub fn promote(pass: &mut Pass, desired: &Desired, release: Release) {
+    pass.events
+        .push(Event::normal("Promoted", format!("Revision {} passed every gate and is stable.", release.revision)));
+    let replaced = pass.status.stable.replace(release);
+    pass.status.previous = replaced.map(|old| Previous { revision: old.revision, replaced_at: pass.clock.now });
+    close_window(pass, desired);
+}
+
+fn close_window(pass: &mut Pass, desired: &Desired) {
+    let window = desired.spec.rollout.rollback.window.0;
+    pass.status.previous.take_if(|previous| pass.clock.has_reached(previous.replaced_at + window));
+}
+
+fn next_release(pass: &mut Pass, desired: &Desired) -> Release {
+    pass.status.rollouts = pass.status.rollouts.wrapping_add(1);
+    let object: String = pass.observed.uid.chars().take(UID_CHARS).collect();
+    Release { revision: desired.hash.clone(), rollout: format!("{object}-{}", pass.status.rollouts) }
+}
+
+fn return_to_previous(pass: &mut Pass, desired: &Desired, release: Release) {
+    // With no previous revision, the one that is reverted takes the steps if it comes back.
+    pass.status.previous = None;
+    let Some(reverted) = pass.status.stable.replace(release) else { return };
+    let note = format!("The spec returned to {}, so revision {} is rolled back.", desired.hash, reverted.revision);
+    pass.events.push(Event::normal("Reverted", note));
+    let everyone = pass.agents.iter().map(|agent| agent.id).collect();
+    rollback::open(pass, reverted, everyone, desired.spec.rollout.rollback.offsets, "Reverted");
+}
+
+/// False while the old fleet still has replays to finish: its agents free their state when the pipeline leaves.
+fn move_to_fleet(pass: &mut Pass, fleet: &str) -> bool {
+    let old = pass.status.fleet.get_or_insert_with(|| fleet.to_owned()).clone();
+    if old == fleet {
+        return true;
+    }
+    if let Some(candidate) = pass.status.candidate.take() {
+        let note = format!("Revision {} is abandoned on fleet {old}.", candidate.release.revision);
+        pass.events.push(Event::normal("FleetChanged", note));
+        rollback::abandon(pass, candidate, "FleetChanged");
+    }
+    if pass.status.rollbacks.iter().any(|rollback| !rollback.done) {
+        return false;
+    }
+    pass.events.push(Event::normal("Moved", format!("The pipeline moves from fleet {old} to fleet {fleet}.")));
+    pass.status.fleet = Some(fleet.to_owned());
+    pass.status.previous = None;
+    // These were the old fleet's. The next decision sees the new one's.
+    pass.agents.clear();
+    true
+}
+
+#[cfg(test)]
+#[path = "revisions_tests.rs"]
+mod tests;

@@ -1,0 +1,68 @@
+//! A watch that never ends, and that also reports what was deleted while it was interrupted.
+
+use std::collections::HashSet;
+use std::fmt::Debug;
+
+use futures::{Stream, StreamExt, stream};
+use kube::runtime::watcher::{Config, Event};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+
+#[derive(Debug, PartialEq)]
+pub enum Change<K> {
+    Put(K),
+    Gone(String),
+    /// Every object that exists has been put.
+    Complete,
+}
+
+pub fn changes<K>(api: Api<K>, config: Config) -> impl Stream<Item = Change<K>> + Send + Unpin
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let url = api.resource_url().to_owned();
+    let mut names = Names::default();
+    let translate = move |event| match event {
+        Ok(event) => names.translate(event),
+        Err(error) => {
+            tracing::warn!(url, %error, "a watch failed and will be retried");
+            Vec::new()
+        }
+    };
+    watcher(api, config).default_backoff().map(translate).flat_map(stream::iter).boxed()
+}
+
+#[derive(Default)]
+struct Names {
+    known: HashSet<String>,
+    not_yet_listed: HashSet<String>,
+}
+
+impl Names {
+    fn translate<K: Resource>(&mut self, event: Event<K>) -> Vec<Change<K>> {
+        match event {
+            Event::Init => {
+                self.not_yet_listed = self.known.clone();
+                Vec::new()
+            }
+            Event::InitApply(object) | Event::Apply(object) => {
+                self.not_yet_listed.remove(&object.name_any());
+                self.known.insert(object.name_any());
+                vec![Change::Put(object)]
+            }
+            Event::Delete(object) => {
+                self.known.remove(&object.name_any());
+                vec![Change::Gone(object.name_any())]
+            }
+            Event::InitDone => {
+                self.known.retain(|name| !self.not_yet_listed.contains(name));
+                self.not_yet_listed.drain().map(Change::Gone).chain([Change::Complete]).collect()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "watch_tests.rs"]
+mod tests;
