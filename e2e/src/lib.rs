@@ -1,1 +1,12 @@
-//! Lockrise.
+//! Drives Lockrise from outside, as its users do: the cluster tests' harness, the demo and the benchmarks.
+//!
+//! Nothing that writes, decodes or counts shares code with the product, so a fault cannot hide by being on both sides.
+
+pub mod bench;
+pub mod count;
+pub mod demo;
+pub mod harness;
+pub mod line;
+pub mod pod;
+mod server;
+pub mod wait;

@@ -1,0 +1,60 @@
+# The project's commands. `make help` lists them, and docs/testing.md explains the variables.
+
+PROFILE ?= release
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+PROGRAMS = $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+SCRIPTS := .ci/run e2e/cluster e2e/image e2e/pack-image e2e/tools e2e/with-lockrise
+
+# The cluster tests mostly wait, so more run at once than there are cores.
+TEST_THREADS ?= 4
+BENCH ?= tail json rollout
+BENCH_LINES ?= 2000000
+WORKLOADS = $(filter-out rollout,$(BENCH))
+
+.PHONY: help build demo test unit-test cluster-test lint generate image test-image bench
+.NOTPARALLEL:
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 14
+
+# The whole workspace, and in the dev profile its tests too, so that every target shares one build of each crate.
+build: ## Build every program (PROFILE=release or dev)
+	cargo build --locked --workspace --profile $(PROFILE) $(if $(filter dev,$(PROFILE)),--all-targets --all-features)
+
+demo: build ## Watch a bad change get refused, then rolled back and repaired, on a real cluster
+	@e2e/with-lockrise $(PROGRAMS) $(PROGRAMS)/lockrise-e2e demo
+
+test: unit-test cluster-test ## Run every test
+
+unit-test: ## Run the tests that need no cluster
+	cargo test --locked --workspace
+
+cluster-test: PROFILE = dev
+cluster-test: ## Start a cluster, run its tests and clean up (TEST=name picks some)
+	$(MAKE) --no-print-directory build PROFILE=$(PROFILE)
+	e2e/with-lockrise $(PROGRAMS) cargo test --locked --offline --workspace --all-features --test cluster -- \
+		--test-threads $(TEST_THREADS) $(TEST)
+
+lint: ## Check the Rust, the scripts and the chart
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	tools=$$(e2e/tools shellcheck helm) && PATH=$$tools:$$PATH && \
+		shellcheck $(SCRIPTS) && helm lint --strict charts/lockrise
+
+generate: ## Write crds/ from the Rust types
+	cargo run -p lockrise-operator -- crds --out crds
+
+image: build ## Pack the product's image into target/lockrise.tar (IMAGE=name:tag)
+	e2e/image product $(PROGRAMS) $(TARGET)/lockrise.tar $(or $(IMAGE),localhost/lockrise:dev)
+
+test-image: build ## Pack the test pods' image into target/lockrise-e2e.tar (TEST_IMAGE=name:tag)
+	e2e/image test $(PROGRAMS) $(TARGET)/lockrise-e2e.tar $(or $(TEST_IMAGE),localhost/lockrise-e2e:dev)
+
+bench: build ## Measure throughput and rollout latency (BENCH=tail, json or rollout; FLUENT_BIT=program)
+ifneq ($(WORKLOADS),)
+	@$(PROGRAMS)/lockrise-e2e bench-throughput $(WORKLOADS) --agent $(PROGRAMS)/lockrise-agent \
+		--lines $(BENCH_LINES) $(if $(FLUENT_BIT),--fluent-bit "$(FLUENT_BIT)")
+endif
+ifneq ($(filter rollout,$(BENCH)),)
+	@e2e/with-lockrise $(PROGRAMS) $(PROGRAMS)/lockrise-e2e bench-rollout
+endif

@@ -1,0 +1,14 @@
+//! Benchmarks. `docs/benchmarks.md` gives the method.
+
+mod collector;
+mod counter;
+mod limit;
+pub mod rollout;
+pub mod throughput;
+mod workload;
+
+fn median<T: Ord + Copy + Default>(values: impl IntoIterator<Item = T>) -> T {
+    let mut values = Vec::from_iter(values);
+    values.sort();
+    values.get(values.len() / 2).copied().unwrap_or_default()
+}

@@ -1,0 +1,89 @@
+//! The way into the cluster. Changes go through kubectl, as a user's do. Polling goes through a client, which is
+//! cheaper. Pods are reached through the API server, so this works from any machine that has a kubeconfig.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use http::Method;
+use k8s_openapi::api::core::v1::Pod;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+pub const SYSTEM_NAMESPACE: &str = "lockrise-system";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    runtime: Arc<Runtime>,
+    /// The image that holds this program.
+    pub(super) test_image: String,
+}
+
+impl Cluster {
+    pub fn connect() -> Result<Self> {
+        // Only the wrapper sets this, so a stray run never touches whatever cluster the kubeconfig names.
+        let test_image = std::env::var("LOCKRISE_TEST_IMAGE")
+            .context("this needs a cluster with Lockrise on it: use `make test`, `make demo` or `make bench`")?;
+        let runtime = Arc::new(crate::server::runtime()?);
+        let client = runtime.block_on(kube::Client::try_default())?;
+        Ok(Self { client, runtime, test_image })
+    }
+
+    /// Returns what kubectl prints. The error holds what it complains of.
+    pub fn kubectl(&self, arguments: &[&str]) -> Result<String> {
+        kubectl(arguments, "")
+    }
+
+    pub fn apply(&self, object: &Value) -> Result<()> {
+        kubectl(&["apply", "--filename=-"], &object.to_string()).map(drop)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        serde_json::from_str(&self.request(Method::GET, path)?).with_context(|| format!("reading {path}"))
+    }
+
+    pub fn pods(&self, namespace: &str, selector: &str) -> Result<Vec<Pod>> {
+        let path = format!("/api/v1/namespaces/{namespace}/pods?labelSelector={selector}");
+        Ok(self.get::<k8s_openapi::List<Pod>>(&path)?.items)
+    }
+
+    /// The one pod of a test Deployment, once it is ready.
+    pub(super) fn await_pod(&self, namespace: &str, deployment: &str) -> Result<Pod> {
+        crate::wait::until(&format!("{namespace}/{deployment} to be ready"), || {
+            let pod = self.pods(namespace, &format!("app={deployment}"))?.pop().context("it has no pod")?;
+            ensure!(is_ready(&pod), "{:#?}", pod.status);
+            Ok(pod)
+        })
+    }
+
+    pub(super) fn ask_pod(&self, method: Method, namespace: &str, pod: &str, port: u16, path: &str) -> Result<String> {
+        self.request(method, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}"))
+    }
+
+    fn request(&self, method: Method, path: &str) -> Result<String> {
+        let request = http::Request::builder().method(&method).uri(path).body(Vec::new())?;
+        let answer = async { Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await??) };
+        self.runtime.block_on(answer).map_err(|error: anyhow::Error| error.context(format!("{method} {path}")))
+    }
+}
+
+fn kubectl(arguments: &[&str], input: &str) -> Result<String> {
+    let mut command = Command::new("kubectl");
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("starting kubectl")?;
+    child.stdin.take().context("kubectl has no input")?.write_all(input.as_bytes())?;
+    let output = child.wait_with_output()?;
+    ensure!(output.status.success(), "kubectl {}: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+pub(super) fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|found| found.type_ == "Ready" && found.status == "True")
+}

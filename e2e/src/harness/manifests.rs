@@ -1,0 +1,59 @@
+//! The manifests of test namespaces and pods. They meet the `restricted` Pod Security level.
+
+use serde_json::{Value, json};
+
+use crate::pod::{PORT, READY_PATH};
+
+/// Everything cluster-wide carries this label, so that `e2e/with-lockrise` can remove what an interrupted run left.
+pub fn cluster_metadata(name: &str) -> Value {
+    json!({"name": name, "labels": {"lockrise.dev/e2e": "true"}})
+}
+
+pub fn namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": cluster_metadata(name)})
+}
+
+fn pod_spec(image: &str, container: &str, arguments: &[&str]) -> Value {
+    json!({
+        "terminationGracePeriodSeconds": 2,
+        "automountServiceAccountToken": false,
+        "securityContext": {"runAsNonRoot": true, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [{
+            "name": container,
+            "image": image,
+            "imagePullPolicy": "IfNotPresent",
+            "command": ["lockrise-e2e"],
+            "args": arguments,
+            "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            "readinessProbe": {"httpGet": {"path": READY_PATH, "port": PORT}, "periodSeconds": 1, "timeoutSeconds": 10},
+        }],
+    })
+}
+
+fn deployment(namespace: &str, name: &str, mut metadata: Value, spec: Value) -> Value {
+    metadata["labels"]["app"] = json!(name);
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": metadata, "spec": spec}},
+    })
+}
+
+/// `metadata` holds the pod's labels and annotations.
+pub fn writer(image: &str, namespace: &str, name: &str, node: &str, metadata: Value) -> Value {
+    let mut spec = pod_spec(image, "app", &["writer", name]);
+    spec["nodeName"] = json!(node);
+    deployment(namespace, name, metadata, spec)
+}
+
+pub fn backend(image: &str, namespace: &str, name: &str) -> Value {
+    let service = json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"selector": {"app": name}, "ports": [{"port": PORT}]},
+    });
+    let deployment = deployment(namespace, name, json!({}), pod_spec(image, "backend", &["backend"]));
+    json!({"apiVersion": "v1", "kind": "List", "items": [deployment, service]})
+}

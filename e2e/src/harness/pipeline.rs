@@ -1,0 +1,151 @@
+//! One ClusterPipeline: applying it, and waiting for its status and its agents. Dropping the value deletes it.
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Agent, Books, Cluster, Role, agents, manifests};
+use crate::wait;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: String,
+    pub stable_revision: String,
+    pub candidate_revision: String,
+    pub message: String,
+    pub rollbacks: Vec<Rollback>,
+    observed_generation: i64,
+    conditions: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rollback {
+    pub revision: String,
+    pub offsets: String,
+    pub done: bool,
+    pub repaired: u64,
+    pub duplicates: u64,
+    pub dropped: u64,
+    pub lost_bytes: u64,
+}
+
+impl Status {
+    pub fn is(&self, condition: &str) -> bool {
+        self.conditions.iter().any(|found| found["type"] == condition && found["status"] == "True")
+    }
+}
+
+pub struct Pipeline {
+    cluster: Cluster,
+    name: String,
+}
+
+impl Pipeline {
+    pub(super) fn new(cluster: &Cluster, name: &str) -> Self {
+        Self { cluster: cluster.clone(), name: name.to_owned() }
+    }
+
+    /// As kubectl and the metrics name it.
+    pub fn reference(&self) -> String {
+        format!("clusterpipeline/{}", self.name)
+    }
+
+    pub fn apply(&self, spec: &Value) -> Result<()> {
+        let metadata = manifests::cluster_metadata(&self.name);
+        let object = json!({"apiVersion": "lockrise.dev/v1alpha1", "kind": "ClusterPipeline", "metadata": metadata, "spec": spec});
+        self.cluster.apply(&object)
+    }
+
+    /// Applies a spec, waits until the fleet runs it as the stable revision, and returns that revision.
+    pub fn roll_out(&self, spec: &Value) -> Result<String> {
+        self.apply(spec)?;
+        Ok(self.await_ready()?.stable_revision)
+    }
+
+    pub fn promote(&self, revision: &str) -> Result<()> {
+        let annotation = format!("lockrise.dev/promote={revision}");
+        self.cluster.kubectl(&["annotate", "--overwrite", &self.reference(), &annotation]).map(drop)
+    }
+
+    /// The status of the current spec. One that describes an earlier spec is an error.
+    pub fn status(&self) -> Result<Status> {
+        let object: Value = self.cluster.get(&format!("/apis/lockrise.dev/v1alpha1/clusterpipelines/{}", self.name))?;
+        let status = Status::deserialize(&object["status"]).context("it has no status")?;
+        ensure!(object["metadata"]["generation"] == status.observed_generation, "the status is stale: {status:?}");
+        Ok(status)
+    }
+
+    pub fn await_status(&self, what: &str, mut holds: impl FnMut(&Status) -> bool) -> Result<Status> {
+        wait::until(&format!("{} to be {what}", self.reference()), || {
+            let status = self.status()?;
+            ensure!(holds(&status), "{status:#?}");
+            Ok(status)
+        })
+    }
+
+    pub fn await_ready(&self) -> Result<Status> {
+        self.await_status("ready", |status| status.phase == "Stable" && status.is("Ready"))
+    }
+
+    pub fn await_phase(&self, phase: &str) -> Result<Status> {
+        self.await_status(phase, |status| status.phase == phase)
+    }
+
+    /// The newest rollback, once its figures are final.
+    pub fn await_replay(&self) -> Result<Rollback> {
+        let is_done = |status: &Status| status.rollbacks.first().is_some_and(|rollback| rollback.done);
+        Ok(self.await_status("done with its rollback", is_done)?.rollbacks.remove(0))
+    }
+
+    /// The nodes, among these agents', that run the revision in this role.
+    pub fn nodes_running(&self, among: &[Agent], role: Role, revision: &str) -> Result<Vec<String>> {
+        let mut nodes = Vec::new();
+        for agent in among {
+            if self.revision_on(agent, role)?.is_some_and(|found| found == revision) {
+                nodes.push(agent.node.clone());
+            }
+        }
+        Ok(nodes)
+    }
+
+    pub fn revision_on(&self, agent: &Agent, role: Role) -> Result<Option<String>> {
+        Ok(agents::revision(&self.cluster.metrics(agent)?, &self.reference(), role))
+    }
+
+    /// Waits until every agent has this stable revision and tries no other.
+    pub fn await_everywhere(&self, revision: &str) -> Result<()> {
+        let agents = self.cluster.agents()?;
+        wait::until(&format!("every agent to run only {revision}"), || {
+            agents.iter().try_for_each(|agent| {
+                let metrics = self.cluster.metrics(agent)?;
+                let roles = [Role::Stable, Role::Shadow, Role::Canary];
+                let running = roles.map(|role| agents::revision(&metrics, &self.reference(), role));
+                ensure!(running == [Some(revision.to_owned()), None, None], "{} runs {running:?}", agent.node);
+                Ok(())
+            })
+        })
+    }
+
+    /// The fleet's counters, at a moment when every agent's balance and nothing is in flight.
+    pub fn books(&self) -> Result<Books> {
+        let agents = self.cluster.agents()?;
+        let idle_metrics = |agent: &Agent| {
+            wait::until("the books to balance with nothing in flight", || {
+                let metrics = self.cluster.metrics(agent)?;
+                let books = Books::of(&metrics, &self.reference())?;
+                ensure!(books.in_flight == 0 && books.balance(), "{}: {books:?}", agent.node);
+                Ok(metrics)
+            })
+        };
+        Books::of(&agents.iter().map(idle_metrics).collect::<Result<String>>()?, &self.reference())
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // `e2e/with-lockrise` removes whatever this fails to.
+        let _ = self.cluster.kubectl(&["delete", "--wait=false", &self.reference()]);
+    }
+}

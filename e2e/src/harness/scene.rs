@@ -1,0 +1,174 @@
+//! One pipeline, with writers and a backend of its own. `Scene::finish` is the check that every run ends with.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use http::Method;
+use serde_json::{Value, json};
+
+use super::namespace::Namespace;
+use super::{Books, Cluster, Pipeline, Writer, manifests};
+use crate::count::Count;
+use crate::line::Line;
+use crate::pod::PORT;
+use crate::pod::ledger::Report;
+use crate::wait;
+
+const BACKEND: &str = "backend";
+/// Enough to show a rollout in stages, and a bound on what a large cluster has to run.
+const MAX_WRITER_NODES: usize = 3;
+/// Each writer fills a stage's default `minRecords` in a second.
+const LINES_A_SECOND: usize = 100;
+
+pub struct Scene {
+    pub cluster: Cluster,
+    pub pipeline: Pipeline,
+    /// The writers that the pipeline should read.
+    pub writers: Vec<Writer>,
+    backend_pod: String,
+    namespace: Namespace,
+    other_namespaces: Vec<Namespace>,
+}
+
+/// The end of a run.
+#[derive(Debug)]
+pub struct Outcome {
+    pub total: Count,
+    pub by_writer: BTreeMap<String, Count>,
+    pub books: Books,
+    pub report: Report,
+}
+
+impl Scene {
+    /// A namespace with a backend, and no writers yet.
+    pub fn empty(name: &str) -> Result<Self> {
+        let cluster = Cluster::connect()?;
+        let namespace = Namespace::create(&cluster, name)?;
+        cluster.apply(&manifests::backend(&cluster.test_image, &namespace.name, BACKEND))?;
+        let backend_pod = cluster.await_pod(&namespace.name, BACKEND)?.metadata.name.unwrap_or_default();
+        let pipeline = Pipeline::new(&cluster, &namespace.name);
+        Ok(Self { cluster, pipeline, writers: Vec::new(), backend_pod, namespace, other_namespaces: Vec::new() })
+    }
+
+    /// A backend, and a silent writer on each node.
+    pub fn new(name: &str) -> Result<Self> {
+        Self::on_nodes(name, MAX_WRITER_NODES)
+    }
+
+    pub fn on_nodes(name: &str, nodes: usize) -> Result<Self> {
+        let mut scene = Self::empty(name)?;
+        let agents = scene.cluster.agents()?;
+        let nodes = agents.iter().take(nodes).zip(1..);
+        scene.writers = std::thread::scope(|scope| {
+            let scene = &scene;
+            let start = |(agent, number): (&super::Agent, usize)| {
+                let node = agent.node.clone();
+                scope.spawn(move || scene.start_writer(scene.namespace(), &format!("web-{number}"), &node, json!({})))
+            };
+            let starting: Vec<_> = nodes.map(start).collect();
+            starting.into_iter().map(|thread| thread.join().ok().context("a thread panicked")?).collect::<Result<_>>()
+        })?;
+        Ok(scene)
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace.name
+    }
+
+    /// Adds a namespace that lasts as long as the scene, and returns its name.
+    pub fn add_namespace(&mut self, stem: &str) -> Result<String> {
+        let namespace = Namespace::create(&self.cluster, stem)?;
+        let name = namespace.name.clone();
+        self.other_namespaces.push(namespace);
+        Ok(name)
+    }
+
+    /// Starts a silent writer. `metadata` holds its pod's labels and annotations.
+    pub fn start_writer(&self, namespace: &str, name: &str, node: &str, metadata: Value) -> Result<Writer> {
+        self.cluster.apply(&manifests::writer(&self.cluster.test_image, namespace, name, node, metadata))?;
+        Ok(Writer::new(&self.cluster, name, self.cluster.await_pod(namespace, name)?))
+    }
+
+    /// A good pipeline: every line of the scene's namespace, parsed, to its backend.
+    pub fn spec(&self) -> Value {
+        json!({
+            "sources": [{"podLogs": {"namespaces": [self.namespace()]}}],
+            "processors": [{"parseJson": {}}],
+            "sinks": [{"name": BACKEND, "otlp": {"endpoint": format!("http://{BACKEND}.{}.svc:{PORT}", self.namespace())}}],
+        })
+    }
+
+    /// Makes `spec` the first stable revision, sets the writers going, and returns that revision once lines arrive.
+    pub fn start(&self, spec: &Value) -> Result<String> {
+        let revision = self.pipeline.roll_out(spec)?;
+        self.writers.iter().try_for_each(|writer| writer.set_rate(LINES_A_SECOND))?;
+        self.await_traffic()?;
+        Ok(revision)
+    }
+
+    pub fn report(&self) -> Result<Report> {
+        let report = self.cluster.ask_pod(Method::GET, self.namespace(), &self.backend_pod, PORT, "/report")?;
+        Ok(serde_json::from_str(&report)?)
+    }
+
+    /// Has each writer write a gate's worth of lines, and waits until the last of them, or a later one, arrives.
+    pub fn await_traffic(&self) -> Result<()> {
+        self.writers.iter().try_for_each(|writer| {
+            let last_cycle = writer.burst(LINES_A_SECOND)? - Line::CYCLE;
+            wait::until(&format!("new lines from {}", writer.name), || {
+                let reached = self.report()?.writers.get(&writer.name).map_or(0, |received| received.copies.len());
+                ensure!(reached > last_cycle, "the newest is before line {reached}, and {last_cycle} was written");
+                Ok(())
+            })
+        })
+    }
+
+    /// Stops the writers, waits until the pipeline is idle, and counts. `wanted` says which lines it should deliver.
+    ///
+    /// It fails when the agents' books do not balance, an agent dropped a record, or the backend found a fault.
+    /// What was missing or repeated is left to the caller, since some rollbacks mean it.
+    pub fn finish(&self, wanted: impl Fn(Line) -> bool) -> Result<Outcome> {
+        let mut written = BTreeMap::new();
+        for writer in &self.writers {
+            writer.set_rate(0)?;
+            // Files are read in order, so when these have arrived, nothing before them is still unread.
+            written.insert(writer.name.clone(), writer.burst(Line::CYCLE)?);
+        }
+        wait::until("each writer's last lines", || {
+            let report = self.report()?;
+            written.iter().try_for_each(|(writer, &lines)| {
+                let received = report.writers.get(writer).with_context(|| format!("nothing from {writer}"))?;
+                let absent = (lines - Line::CYCLE..lines).map(Line).find(|&line| wanted(line) && !received.has(line));
+                ensure!(absent.is_none(), "{writer} wrote {lines} lines, and {absent:?} has not arrived");
+                Ok(())
+            })
+        })?;
+
+        let books = self.pipeline.books()?;
+        ensure!(books.delivered > 0 && books.dropped == 0, "{books:?}");
+        let report = self.report()?;
+        ensure!(report.faults.is_empty(), "the backend found faults: {:#?}", report.faults);
+        ensure!(report.writers.keys().eq(written.keys()), "lines came from {:?}", report.writers.keys());
+        let count = |(writer, lines)| {
+            let count = Count::of(lines, &report.writers[&writer].copies, &wanted);
+            (writer, count)
+        };
+        let by_writer: BTreeMap<_, _> = written.into_iter().map(count).collect();
+        Ok(Outcome { total: by_writer.values().copied().sum(), by_writer, books, report })
+    }
+
+    /// As `finish`, and each wanted line must have arrived exactly once, as the agents' own count says.
+    pub fn finish_exactly(&self, wanted: impl Fn(Line) -> bool) -> Result<Outcome> {
+        let outcome = self.finish(wanted)?;
+        outcome.check_exact()?;
+        Ok(outcome)
+    }
+}
+
+impl Outcome {
+    pub fn check_exact(&self) -> Result<()> {
+        ensure!(self.total.is_exact(), "lines are missing, repeated or unwanted: {:#?}", self.by_writer);
+        ensure!(self.books.delivered == self.report.records, "{} arrived, but {:?}", self.report.records, self.books);
+        Ok(())
+    }
+}

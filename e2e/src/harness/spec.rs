@@ -1,0 +1,36 @@
+//! Parts of pipeline specs that the demo, the benchmark and the tests share.
+
+use serde_json::{Value, json};
+
+/// Meant to drop DEBUG lines. It drops every other line instead.
+pub const INVERTED_FILTER: &str = r#"severity != "DEBUG""#;
+pub const DEBUG_FILTER: &str = r#"severity == "DEBUG""#;
+pub const HEALTH_CHECK_FILTER: &str = r#"body.contains("/healthz")"#;
+
+pub fn drop_when(condition: &str) -> Value {
+    json!({"drop": {"when": condition}})
+}
+
+/// A change that harms nothing, and that a backend can see.
+pub fn remove_field(field: &str) -> Value {
+    json!({"removeFields": {"fields": [field]}})
+}
+
+/// `spec` with one more processor at the end, and a rollout policy.
+pub fn changed(spec: &Value, processor: Value, rollout: Value) -> Value {
+    let mut spec = spec.clone();
+    let processors = spec["processors"].as_array().into_iter().flatten().cloned();
+    spec["processors"] = processors.chain([processor]).collect();
+    spec["rollout"] = rollout;
+    spec
+}
+
+/// A `shadow` or `canary` step on one node.
+pub fn step(kind: &str, duration: &str) -> Value {
+    json!({kind: {"nodes": 1, "duration": duration}})
+}
+
+/// A rollout through these steps that settles at once.
+pub fn steps(steps: impl IntoIterator<Item = Value>) -> Value {
+    json!({"steps": Vec::from_iter(steps), "settle": "1s"})
+}

@@ -1,0 +1,32 @@
+//! The one program behind `make demo` and `make bench`, and inside the pods that they and the tests start.
+
+use clap::Parser;
+use lockrise_e2e::{bench, demo, pod};
+
+/// Lockrise's demo, benchmarks and test pods.
+#[derive(Parser)]
+enum Command {
+    /// Show a bad change being refused, then rolled back and repaired. Needs a cluster: see `make demo`.
+    Demo,
+    /// Measure records per CPU-second, beside the read-and-write limit and Fluent Bit.
+    BenchThroughput(bench::throughput::Options),
+    /// Measure how soon a change starts and how soon a bad one is refused. Needs a cluster: see `make bench`.
+    BenchRollout,
+    /// In a pod: write numbered lines on request.
+    Writer {
+        /// The name that every line carries.
+        name: String,
+    },
+    /// In a pod: receive OTLP logs and keep a ledger of the numbered lines.
+    Backend,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Demo => demo::run(),
+        Command::BenchThroughput(options) => bench::throughput::run(&options),
+        Command::BenchRollout => bench::rollout::run(),
+        Command::Writer { name } => pod::run(pod::writer::routes(name)),
+        Command::Backend => pod::run(pod::backend::routes()),
+    }
+}

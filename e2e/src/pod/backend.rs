@@ -1,0 +1,84 @@
+//! An OTLP logs backend over HTTP and gRPC. It decodes with the OpenTelemetry project's own types.
+//!
+//! `GET /report` returns its ledger.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use axum::Router;
+use axum::routing::{get, post};
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
+use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
+use prost::Message;
+use tokio::sync::Mutex;
+use tonic::codec::CompressionEncoding;
+use tonic::service::Routes;
+
+use super::ledger::Ledger;
+
+const PROTOBUF: &str = "application/x-protobuf";
+const UNCOMPRESSED: &str = "identity";
+
+#[derive(Clone, Default)]
+struct Backend(Arc<Mutex<Ledger>>);
+
+pub fn routes() -> Router {
+    let backend = Backend::default();
+    let grpc = LogsServiceServer::new(backend.clone())
+        .accept_compressed(CompressionEncoding::Gzip)
+        .accept_compressed(CompressionEncoding::Zstd);
+    let reporter = backend.clone();
+    Routes::new(grpc)
+        .into_axum_router()
+        .route("/v1/logs", post(move |headers, body| backend.export_http(headers, body)))
+        .route("/report", get(async move || serde_json::json!(reporter.0.lock().await.report()).to_string()))
+}
+
+impl Backend {
+    async fn export_http(self, headers: HeaderMap, body: Bytes) -> (StatusCode, [(&'static str, &'static str); 1]) {
+        let mut ledger = self.0.lock().await;
+        let status = match decode(&headers, &body) {
+            Ok(request) => {
+                ledger.enter(format!("HTTP {}", encoding(&headers, "content-encoding")), &request);
+                StatusCode::OK
+            }
+            Err(error) => {
+                ledger.fault(format!("a request could not be decoded: {error}"));
+                StatusCode::BAD_REQUEST
+            }
+        };
+        (status, [("content-type", PROTOBUF)])
+    }
+}
+
+#[tonic::async_trait]
+impl LogsService for Backend {
+    async fn export(
+        &self,
+        request: tonic::Request<ExportLogsServiceRequest>,
+    ) -> Result<tonic::Response<ExportLogsServiceResponse>, tonic::Status> {
+        let transport = format!("GRPC {}", encoding(request.metadata().as_ref(), "grpc-encoding"));
+        self.0.lock().await.enter(transport, request.get_ref());
+        Ok(tonic::Response::new(ExportLogsServiceResponse::default()))
+    }
+}
+
+fn encoding<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or(UNCOMPRESSED)
+}
+
+fn decode(headers: &HeaderMap, body: &[u8]) -> Result<ExportLogsServiceRequest> {
+    if headers.get("content-type").is_none_or(|value| value != PROTOBUF) {
+        bail!("its content type is not {PROTOBUF}");
+    }
+    let mut plain = Vec::new();
+    match encoding(headers, "content-encoding") {
+        UNCOMPRESSED => plain.extend(body),
+        "gzip" => drop(std::io::copy(&mut flate2::read::GzDecoder::new(body), &mut plain)?),
+        "zstd" => zstd::stream::copy_decode(body, &mut plain)?,
+        other => bail!("its encoding is {other}"),
+    }
+    Ok(ExportLogsServiceRequest::decode(plain.as_slice())?)
+}

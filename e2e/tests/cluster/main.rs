@@ -1,0 +1,14 @@
+//! Lockrise on a real cluster, judged by numbered lines counted at a backend. Run them with `make cluster-test`.
+
+mod delivery;
+mod gates;
+mod invalid;
+mod offsets;
+mod schema;
+mod selection;
+mod steps;
+mod tokens;
+mod turn;
+
+/// A step that only a failing gate ends, since no wait in a test lasts this long.
+const ENDLESS: &str = "10m";
