@@ -41,8 +41,8 @@ lint: ## Check the Rust, the scripts and the chart
 	tools=$$(e2e/tools shellcheck helm) && PATH=$$tools:$$PATH && \
 		shellcheck $(SCRIPTS) && helm lint --strict charts/lockrise
 
-generate: ## Write crds/ from the Rust types
-	cargo run -p lockrise-operator -- crds --out crds
+generate: ## Write the CRDs, in crds/ and in the chart, from the Rust types
+	cargo run -p lockrise-operator -- crds --out crds --out charts/lockrise/crds
 
 image: build ## Pack the product's image into target/lockrise.tar (IMAGE=name:tag)
 	e2e/image product $(PROGRAMS) $(TARGET)/lockrise.tar $(or $(IMAGE),localhost/lockrise:dev)
