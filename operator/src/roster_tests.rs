@@ -1,1 +1,73 @@
+use std::time::Duration;
 
+use super::*;
+
+const SHOP: &str = "clusterpipeline/shop";
+
+fn at(seconds: u64) -> Timestamp {
+    Timestamp::default() + Duration::from_secs(seconds)
+}
+
+fn seat() -> Seat {
+    Seat { fleet: "default".to_owned(), node: "a".to_owned() }
+}
+
+fn report(rollout: &str, recent_records: u64) -> Report {
+    let (name, rollout) = (SHOP.to_owned(), rollout.to_owned());
+    Report { pipelines: vec![PipelineReport { name, rollout, recent_records, ..PipelineReport::default() }] }
+}
+
+fn roster() -> Roster {
+    let mut roster = Roster::new(at(1));
+    roster.set_fleet("default".to_owned(), Some(Labels::new()));
+    roster.put_node("a", Labels::new(), true);
+    roster
+}
+
+fn presence(roster: &Roster) -> Vec<(Presence, Timestamp)> {
+    roster.agents("default", SHOP).iter().map(|agent| (agent.presence, agent.since)).collect()
+}
+
+#[test]
+fn a_seat_follows_its_pod_and_session_and_goes_with_its_node() {
+    let mut roster = roster();
+    assert_eq!(presence(&roster), [(Presence::Vacant, at(1))]);
+    roster.set_pod("pod".to_owned(), Some(seat()), at(2));
+    assert_eq!(presence(&roster), [(Presence::Away, at(2))]);
+    roster.connect(&seat(), 1, report("r", 0), at(3));
+    assert_eq!(presence(&roster), [(Presence::Connected, at(3))]);
+    roster.disconnect(&seat(), 1, at(4));
+    roster.set_pod("pod".to_owned(), None, at(5));
+    assert_eq!(presence(&roster), [(Presence::Vacant, at(5))]);
+    assert!(roster.agents("default", SHOP)[0].report.is_some());
+    roster.remove_node("a");
+    assert!(presence(&roster).is_empty() && roster.occupants.is_empty());
+}
+
+#[test]
+fn a_fleet_sees_neither_another_fleets_agents_nor_nodes_that_it_does_not_select() {
+    let mut roster = roster();
+    roster.connect(&seat(), 1, report("r", 0), at(2));
+    roster.set_fleet("edge".to_owned(), Some([("edge".to_owned(), "true".to_owned())].into()));
+    assert!(roster.agents("edge", SHOP).is_empty());
+}
+
+#[test]
+fn an_old_session_can_neither_report_nor_disconnect_its_successor() {
+    let mut roster = roster();
+    roster.connect(&seat(), 1, report("old", 0), at(2));
+    roster.connect(&seat(), 2, report("new", 0), at(3));
+    assert_eq!(roster.report(&seat(), 1, report("old", 0)), None);
+    roster.disconnect(&seat(), 1, at(4));
+    assert_eq!(roster.agents("default", SHOP)[0].live_report().unwrap().rollout, "new");
+}
+
+#[test]
+fn traffic_alone_is_no_news() {
+    let mut roster = roster();
+    roster.connect(&seat(), 1, report("r", 0), at(2));
+    assert_eq!(roster.report(&seat(), 1, report("r", 64)), Some(vec![]));
+    assert_eq!(roster.agents("default", SHOP)[0].traffic(), (64, 0));
+    assert_eq!(roster.report(&seat(), 1, report("s", 64)), Some(vec![SHOP.to_owned()]));
+    assert_eq!(roster.report(&seat(), 1, Report::default()), Some(vec![SHOP.to_owned()]));
+}

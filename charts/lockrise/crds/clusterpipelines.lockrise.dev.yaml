@@ -37,8 +37,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Collects telemetry on a fleet's nodes and sends it on. A change is tried,
-          staged and taken back if it does harm.
+          Collects logs on a fleet's nodes and sends them on. A change is staged, and
+          taken back if it does harm.
         properties:
           spec:
             description: >-

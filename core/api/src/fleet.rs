@@ -63,7 +63,7 @@ pub struct Resources {
 }
 
 /// A Kubernetes quantity.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "expected a quantity, such as 100m or 512Mi")]
 pub enum Quantity {
     Whole(u64),
@@ -81,11 +81,12 @@ impl JsonSchema for Quantity {
     }
 }
 
-impl std::fmt::Display for Quantity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Always as text, which is how Kubernetes stores it.
+impl Serialize for Quantity {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Whole(number) => number.fmt(f),
-            Self::Text(text) => text.fmt(f),
+            Self::Whole(number) => serializer.collect_str(number),
+            Self::Text(text) => serializer.serialize_str(text),
         }
     }
 }

@@ -33,7 +33,7 @@ fn files() -> anyhow::Result<Vec<(String, String)>> {
 fn definitions() -> [Value; 2] {
     let mut pipeline = definition::<PipelineSpec, PipelineStatus>(
         &kinds::cluster_pipeline(),
-        "Collects telemetry on a fleet's nodes and sends it on. A change is tried, staged and taken back if it does harm.",
+        "Collects logs on a fleet's nodes and sends them on. A change is staged, and taken back if it does harm.",
         &[
             ("Phase", "string", ".status.phase"),
             ("Ready", "string", READY),

@@ -1,1 +1,22 @@
+use lockrise_api::status::{Previous, Release};
 
+use super::*;
+
+#[test]
+fn only_old_revisions_that_nothing_needs_are_surplus() {
+    let stored =
+        |number: i64| (format!("r{number}"), Stored { name: format!("shop-{number}"), number, spec: String::new() });
+    let revisions = (1..=13).map(stored).collect();
+    let status = PipelineStatus {
+        stable: Some(Release { revision: "r3".to_owned(), ..Release::default() }),
+        previous: Some(Previous { revision: "r1".to_owned(), ..Previous::default() }),
+        ..PipelineStatus::default()
+    };
+    assert_eq!(surplus(&revisions, &status), [("r2".to_owned(), "shop-2".to_owned())]);
+}
+
+#[test]
+fn a_long_name_is_cut_to_a_valid_one() {
+    let name = format!("{}.{}", "a".repeat(MAX_PREFIX_BYTES - 1), "b".repeat(50));
+    assert_eq!(name_prefix(&name, "0a1b2c3d-4e5f"), format!("{}-0a1b2c3d", "a".repeat(MAX_PREFIX_BYTES - 1)));
+}

@@ -56,13 +56,13 @@ pub async fn run(context: Context, mut updates: watch::Receiver<DynamicObject>, 
     drop(loading);
 
     loop {
-        let wake_at = match tokio::time::timeout(TIMEOUT, worker.reconcile()).await {
-            Ok(Ok(wake_at)) => wake_at,
+        let outcome = tokio::time::timeout(TIMEOUT, worker.reconcile()).await;
+        let wake_at = match outcome.unwrap_or_else(|late| Err(kube::Error::Service(late.into()))) {
+            Ok(wake_at) => wake_at,
             // The watch normally wakes us sooner.
-            Ok(Err(error)) if kinds::is_outdated(&error) => Some(now() + RETRY),
-            failure => {
-                let error = failure.map_or_else(|late| Some(late.to_string()), |r| r.err().map(|e| e.to_string()));
-                tracing::warn!(name = worker.name, error, "could not reconcile, and will try again");
+            Err(error) if kinds::is_outdated(&error) => Some(now() + RETRY),
+            Err(error) => {
+                tracing::warn!(name = worker.name, %error, "could not reconcile, and will try again");
                 sleep(RETRY).await;
                 Some(now())
             }

@@ -73,6 +73,6 @@ pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
 }
 
 #[cfg(test)]
-mod bench;
-#[cfg(test)]
 mod simulation_tests;
+#[cfg(test)]
+mod test_bench;

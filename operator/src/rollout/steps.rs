@@ -6,7 +6,7 @@ use lockrise_api::status::{Candidate, NodeSet, Rejection, StepType};
 use lockrise_api::{PROMOTE_ANNOTATION, StepKind};
 
 use super::evidence::Evidence;
-use super::words::{count, nodes};
+use super::words::{count, nodes, sink_failure};
 use super::{Agent, Desired, Pass, rejection, requests, revisions, staging};
 use crate::events::Event;
 
@@ -174,7 +174,7 @@ fn hold(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Option<Hold> {
         comparing.filter_map(|agent| Some((agent, agent.live_report()?)))
     };
     if let Some((agent, failure)) = reports().find_map(|(agent, report)| Some((agent, report.failing_sinks.first()?))) {
-        let failure = super::words::sink_failure(failure, agent);
+        let failure = sink_failure(failure, agent);
         return hold("SinkFailing", format!("{failure}, so the rollout holds until the sink answers"));
     }
     let evidence = Evidence::gather(candidate, staged);

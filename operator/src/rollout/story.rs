@@ -1,7 +1,7 @@
 //! Puts a decision into the fields that people and GitOps tools read: phase, message and conditions.
 
 use lockrise_api::RETRY_ANNOTATION;
-use lockrise_api::status::{Phase, PipelineStatus, Rejection, StepType};
+use lockrise_api::status::{Phase, PipelineStatus, Rejection, RollbackStatus, StepType};
 
 use super::steps::{self, Hold};
 use super::{Pass, Problem, readiness, requests, words};
@@ -62,8 +62,8 @@ fn summarise(pass: &Pass, before: &PipelineStatus, hold: Option<Hold>) -> (Phase
 
 fn invalid(status: &PipelineStatus, problem: &Problem) -> Summary {
     let mut message = format!("{}.", words::shorten(&problem.error.to_string(), words::MAX_ERROR_BYTES));
-    if let Some(stable) = &status.stable {
-        message += &format!(" Revision {} keeps running.", stable.revision);
+    if let Some((stable, fleet)) = status.stable.as_ref().zip(status.fleet.as_ref()) {
+        message += &format!(" Revision {} stays on fleet {fleet}.", stable.revision);
     }
     if let Some(candidate) = &status.candidate {
         message += &format!(" The rollout of {} holds, with its gates on.", candidate.release.revision);
@@ -73,7 +73,7 @@ fn invalid(status: &PipelineStatus, problem: &Problem) -> Summary {
 
 fn rolled_back(status: &PipelineStatus, rejection: &Rejection) -> Summary {
     let mut sentences = vec![rejection.message.clone()];
-    let has_work = |rollback: &&lockrise_api::status::RollbackStatus| {
+    let has_work = |rollback: &&RollbackStatus| {
         !rollback.done || rollback.nodes_lost > 0 || rollback.figures != Default::default()
     };
     sentences.extend(status.rollbacks.first().filter(has_work).map(words::replay));
