@@ -1,6 +1,22 @@
 //! The Lockrise agent: reads telemetry, runs pipelines over it, and delivers it.
 
-pub mod admin;
-pub mod cluster;
+mod admin;
+mod agent;
+mod clock;
+mod cluster;
 pub mod control;
-pub mod sink;
+mod logs;
+mod metrics;
+mod origin;
+mod pipeline;
+mod runtime;
+mod sink;
+mod standalone;
+mod store;
+#[cfg(test)]
+mod testing;
+mod worker;
+mod workers;
+
+pub use origin::Identity;
+pub use runtime::{Mode, Settings, run};

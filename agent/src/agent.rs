@@ -1,0 +1,156 @@
+//! All that the agent knows and decides, with no I/O: events in, orders out.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::time::Instant;
+
+use lockrise_protocol::{Assignment, Report};
+use prost::Message;
+
+use crate::clock::Clock;
+use crate::cluster::ClusterView;
+use crate::logs::{Need, Needs, Place, Snapshot};
+use crate::origin::{Identity, Node};
+use crate::pipeline::{Completion, Lane, Order, Pipeline, Probe, Share, Ticket};
+use crate::store::State;
+
+pub struct Agent {
+    node: Node,
+    pipelines: BTreeMap<String, Pipeline>,
+    assignment: Option<Assignment>,
+    /// There is something that the last save does not hold.
+    is_unsaved: bool,
+}
+
+impl Agent {
+    /// Nothing is read until [`Self::assign`]. `cluster` is `None` when there is no API server.
+    pub fn restore(state: State, logs: Snapshot, identity: Identity, cluster: Option<ClusterView>, now: Instant) -> Self {
+        let pipeline = |(name, ledger): (String, _)| (name.clone(), Pipeline::new(&name, ledger));
+        let mut agent = Self {
+            node: Node::new(identity, cluster, state.metadata),
+            pipelines: state.pipelines.into_iter().map(pipeline).collect(),
+            assignment: None,
+            is_unsaved: false,
+        };
+        agent.set_logs(logs, now);
+        agent
+    }
+
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub fn pipelines(&self) -> impl Iterator<Item = (&str, &Pipeline)> {
+        self.pipelines.iter().map(|(name, pipeline)| (name.as_str(), pipeline))
+    }
+
+    pub fn assign(&mut self, assignment: Assignment) -> Vec<Probe> {
+        let names: HashSet<_> = assignment.pipelines.iter().map(|pipeline| &pipeline.name).collect();
+        self.pipelines.retain(|name, _| names.contains(name));
+        let mut probes = Vec::new();
+        for assigned in &assignment.pipelines {
+            let new = || Pipeline::new(&assigned.name, Default::default());
+            probes.extend(self.pipelines.entry(assigned.name.clone()).or_insert_with(new).assign(assigned, &self.node));
+        }
+        self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
+        self.assignment = Some(assignment);
+        probes
+    }
+
+    pub fn set_logs(&mut self, logs: Snapshot, now: Instant) {
+        fn files(logs: &Snapshot) -> impl Iterator<Item = (lockrise_engine::FileId, Place)> {
+            logs.iter().flat_map(|log| &log.files).map(|file| (file.id, file.place))
+        }
+        if !files(&logs).eq(files(self.node.logs())) {
+            let existing = files(&logs).map(|(id, _)| id).collect();
+            self.pipelines.values_mut().for_each(|pipeline| pipeline.forget_files(&existing));
+            self.is_unsaved = true;
+        }
+        if self.node.set_logs(logs, now) {
+            self.rescope();
+        }
+    }
+
+    pub fn set_cluster(&mut self, cluster: ClusterView, now: Instant) {
+        self.node.set_cluster(cluster, now);
+        self.rescope();
+    }
+
+    fn rescope(&mut self) {
+        self.pipelines.values_mut().for_each(|pipeline| pipeline.rescope(&self.node));
+        self.is_unsaved = true;
+    }
+
+    /// The work that can start now.
+    pub fn dispatch(&mut self, clock: &mut Clock) -> Vec<Order> {
+        if self.node.lose_patience(clock) {
+            self.rescope();
+        }
+        let share = Share::among(self.pipelines.values().map(|pipeline| pipeline.lanes().len()).sum());
+        let mut orders = Vec::new();
+        self.pipelines.values_mut().for_each(|pipeline| pipeline.dispatch(&self.node, share, clock, &mut orders));
+        orders
+    }
+
+    pub fn started(&mut self, ticket: &Ticket, records: u64, now: Instant) {
+        if let Some(pipeline) = self.pipelines.get_mut(&*ticket.pipeline) {
+            pipeline.started(ticket, records, now);
+        }
+    }
+
+    pub fn finished(&mut self, ticket: &Ticket, completion: Completion, now: Instant) {
+        if let Some(pipeline) = self.pipelines.get_mut(&*ticket.pipeline) {
+            pipeline.finished(ticket, completion, now);
+            self.is_unsaved = true;
+        }
+    }
+
+    pub fn is_every_sink_failing(&self) -> bool {
+        self.pipelines.values().flat_map(Pipeline::lanes).all(Lane::is_failing)
+    }
+
+    pub fn withdraw_all(&self) {
+        self.pipelines.values().for_each(Pipeline::withdraw);
+    }
+
+    /// Says which of the files that have left their folders are still wanted.
+    pub fn needs(&self) -> Needs {
+        let mut needs = Needs::new();
+        for (index, (log, origin)) in self.node.iter().enumerate() {
+            for file in log.files.iter().filter(|file| file.place != Place::Listed) {
+                let wanted = self.pipelines.values().map(|pipeline| pipeline.need(index, file, origin.awaited)).max();
+                let need = if self.assignment.is_some() { wanted.unwrap_or(Need::None) } else { Need::Unread };
+                needs.insert(file.id, (file.size, need));
+            }
+        }
+        needs
+    }
+
+    pub fn report(&self, now: Instant) -> Report {
+        let assigned = self.pipelines.values().filter(|_| self.assignment.is_some());
+        Report { pipelines: assigned.map(|pipeline| pipeline.report(now)).collect() }
+    }
+
+    pub fn is_unsaved(&self) -> bool {
+        self.is_unsaved
+    }
+
+    pub fn mark_unsaved(&mut self) {
+        self.is_unsaved = true;
+    }
+
+    /// The body of the state file.
+    pub fn take_state(&mut self) -> io::Result<Vec<u8>> {
+        self.is_unsaved = false;
+        let state = State {
+            assignment: self.assignment.as_ref().map(Message::encode_to_vec),
+            logs: self.node.logs().clone(),
+            metadata: self.node.metadata(),
+            pipelines: self.pipelines.iter().map(|(name, pipeline)| (name.clone(), pipeline.ledger())).collect(),
+        };
+        state.encode()
+    }
+}
+
+#[cfg(test)]
+mod tests;

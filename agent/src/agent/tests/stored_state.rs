@@ -1,0 +1,51 @@
+//! State that an earlier release stored opens whole.
+
+use std::fs;
+use std::path::Path;
+
+use lockrise_protocol::OffsetPolicy::Repair;
+use tempfile::TempDir;
+
+use super::rig::{Limits, Rig, dropping, rolled_back};
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.file_type().unwrap().is_dir() {
+            true => copy_tree(&entry.path(), &to.join(entry.file_name())),
+            false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+/// It was stopped during a canary that dropped lines with an `x`, with a fragment unfinished and a deleted pod kept.
+#[test]
+fn format_1_opens_with_its_offsets_fragments_ranges_and_kept_files() {
+    let dir = TempDir::new().unwrap();
+    copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/state-v1"), dir.path());
+    let mut rig = Rig::open(dir, Limits { cluster: Some(Default::default()), ..Limits::default() });
+    assert_eq!(rig.report().revision, "bad");
+    rig.assign(rolled_back(dropping("bad", "x"), Repair));
+    rig.container("shop", "web").say("half");
+    rig.run(3);
+    assert_eq!(rig.sorted_bodies("a"), ["deleted x", "first half", "rotated x"]);
+}
+
+#[test]
+fn make_fixture() {
+    use super::rig::{good, stable, trial};
+    let mut rig = Rig::with(Limits { cluster: Some(Default::default()), ..Limits::default() }, stable(good()));
+    let pod = std::sync::Arc::new(crate::cluster::PodInfo { uid: "u".into(), labels: [("a".into(), "b".into())].into(), workload: vec![("k8s.job.name".into(), "j".into())], ..Default::default() });
+    let view = crate::cluster::ClusterView { synced: true, pods: [("uid-web".into(), pod.clone()), ("uid-job".into(), pod)].into(), namespaces: [("shop".into(), Default::default())].into() };
+    rig.agent.set_cluster(view, rig.now);
+    let (mut web, mut job) = (rig.container("shop", "web"), rig.container("shop", "job"));
+    web.say("before x");
+    rig.run(1);
+    rig.assign(trial(dropping("bad", "x"), true));
+    web.say("rotated x"); web.rotate(); web.say("kept"); web.rotate(); web.write("stdout P", "first ");
+    job.say("deleted x");
+    rig.run(3);
+    job.delete_pod();
+    rig.stop();
+    copy_tree(&rig.path(""), Path::new("/tmp/state-v1"));
+}

@@ -1,0 +1,30 @@
+//! The time as decisions see it. Asking whether a moment has passed also asks to be woken at it.
+
+use std::time::Instant;
+
+pub struct Clock {
+    now: Instant,
+    wake: Option<Instant>,
+}
+
+impl Clock {
+    pub fn at(now: Instant) -> Self {
+        Self { now, wake: None }
+    }
+
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    pub fn has_passed(&mut self, moment: Instant) -> bool {
+        if moment > self.now {
+            self.wake = Some(self.wake.map_or(moment, |wake| wake.min(moment)));
+        }
+        moment <= self.now
+    }
+
+    /// The earliest moment that a decision is waiting for.
+    pub fn wake(&self) -> Option<Instant> {
+        self.wake
+    }
+}

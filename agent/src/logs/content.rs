@@ -1,0 +1,95 @@
+//! Reads a file's content at an offset, whether it is plain or gzipped.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use flate2::read::MultiGzDecoder;
+
+use super::file::{HEAD_BYTES, LogFile};
+
+/// A gzip that is part-way read. It is handed from one read to the next, since a gzip cannot be entered midway.
+pub struct Inflater {
+    decoder: Box<MultiGzDecoder<Cursor>>,
+    offset: u64,
+}
+
+/// Its own place in a file that others read too.
+struct Cursor {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|read| self.offset += *read as u64)
+    }
+}
+
+pub enum Source {
+    Plain(Arc<File>),
+    Gzip(Inflater),
+}
+
+impl Source {
+    /// Opens `file` for reading at `offset`, going on from `inflater` where that helps.
+    pub fn open(file: &LogFile, offset: u64, inflater: Option<Inflater>) -> io::Result<Self> {
+        if let Some(inflater) = inflater.filter(|inflater| file.gzip && inflater.offset <= offset) {
+            return Ok(Self::Gzip(inflater));
+        }
+        let handle = file.handle.clone().map_or_else(|| File::open(&file.path).map(Arc::new), Ok)?;
+        // A gzip never changes, but with no handle held its name may have passed to another.
+        if file.gzip && file.handle.is_none() && !file.head.starts(&Self::new(handle.clone(), true).head()?) {
+            return Err(io::Error::other("another file has taken its name"));
+        }
+        Ok(Self::new(handle, file.gzip))
+    }
+
+    pub(super) fn new(file: Arc<File>, gzip: bool) -> Self {
+        match gzip {
+            true => Self::Gzip(Inflater { decoder: Box::new(MultiGzDecoder::new(Cursor { file, offset: 0 })), offset: 0 }),
+            false => Self::Plain(file),
+        }
+    }
+
+    /// Reads up to a buffer's worth. 0 is the end of the content.
+    pub fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let Inflater { decoder, offset: reached } = match self {
+            Self::Plain(file) => return file.read_at(buffer, offset),
+            Self::Gzip(inflater) => inflater,
+        };
+        if *reached < offset {
+            *reached += io::copy(&mut decoder.take(offset - *reached), &mut io::sink())?;
+        }
+        decoder.read(buffer).inspect(|read| *reached += *read as u64)
+    }
+
+    /// Whether what was read came from `file`. Asked afterwards, so that a truncation in between is seen too.
+    pub fn is_still(&mut self, file: &LogFile) -> io::Result<bool> {
+        match self {
+            Self::Plain(_) => Ok(file.head.starts(&self.head()?)),
+            Self::Gzip(_) => Ok(true),
+        }
+    }
+
+    pub(super) fn head(&mut self) -> io::Result<Vec<u8>> {
+        let mut head = vec![0; HEAD_BYTES];
+        let mut len = 0;
+        while len < HEAD_BYTES {
+            match self.read_at(&mut head[len..], len as u64)? {
+                0 => break,
+                read => len += read,
+            }
+        }
+        head.truncate(len);
+        Ok(head)
+    }
+
+    pub fn into_inflater(self) -> Option<Inflater> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Gzip(inflater) => Some(inflater),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The `lockrise-agent` command.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use lockrise_agent::{Identity, Mode, Settings, control};
+
+/// Collects container logs and delivers them over OTLP.
+#[derive(Parser)]
+#[command(name = "lockrise-agent", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs the pipelines of a manifest file, with no cluster. SIGHUP reads the file again.
+    Run {
+        /// A YAML or JSON file of ClusterPipelines.
+        #[arg(short, long)]
+        file: PathBuf,
+        /// Reserved for the `otlp` source, which this version does not have. Nothing listens there.
+        #[arg(long, value_name = "ADDR")]
+        otlp_grpc_addr: Option<SocketAddr>,
+        /// Reserved, as --otlp-grpc-addr.
+        #[arg(long, value_name = "ADDR")]
+        otlp_http_addr: Option<SocketAddr>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Runs the pipelines that the operator assigns. This is how a Fleet starts its agents.
+    Attach {
+        /// The operator's https URL.
+        #[arg(long, value_name = "URL")]
+        operator: String,
+        /// The certificate of the operator's CA.
+        #[arg(long, value_name = "FILE")]
+        ca_file: PathBuf,
+        /// The projected service account token.
+        #[arg(long, value_name = "FILE")]
+        token_file: PathBuf,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(Args)]
+struct Common {
+    /// Where offsets are stored. One agent at a time can use it.
+    #[arg(long, value_name = "DIR")]
+    state_dir: PathBuf,
+    /// Where the kubelet keeps pod logs.
+    #[arg(long, value_name = "DIR", default_value = "/var/log/pods")]
+    pod_logs_dir: PathBuf,
+    /// Serves /metrics, /healthz and /readyz. With `run` it must be a loopback address.
+    #[arg(long, value_name = "ADDR")]
+    admin_addr: Option<SocketAddr>,
+    /// How many bytes of deleted log files are kept while they are unread or a rollback may need them.
+    #[arg(long, value_name = "BYTES", default_value_t = 1 << 30)]
+    keep_bytes: u64,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    match run(cli.command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    let (Common { state_dir, pod_logs_dir, admin_addr, keep_bytes }, mode) = match command {
+        Command::Run { file, otlp_grpc_addr, otlp_http_addr, common } => {
+            if let Some(address) = common.admin_addr.filter(|address| !address.ip().is_loopback()) {
+                anyhow::bail!("--admin-addr {address}: with no cluster the agent listens on loopback only");
+            }
+            if otlp_grpc_addr.or(otlp_http_addr).is_some() {
+                tracing::warn!("this version has no `otlp` source, so nothing listens on the OTLP addresses");
+            }
+            (common, Mode::Manifest(file))
+        }
+        Command::Attach { operator, ca_file, token_file, common } => {
+            (common, Mode::Operator(control::Settings { operator, ca_file, token_file }))
+        }
+    };
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let identity =
+        Identity { node: variable("K8S_NODE_NAME"), namespace: variable("K8S_NAMESPACE"), pod_uid: variable("K8S_POD_UID") };
+
+    // One thread does the networking. Records are handled by the workers.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(lockrise_agent::run(Settings { state_dir, pod_logs_dir, admin_addr, keep_bytes, identity }, mode));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

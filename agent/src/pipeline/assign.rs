@@ -1,0 +1,90 @@
+//! Swaps a pipeline's revisions in place. Offsets move only on acknowledgement, so a swap is always at a record's edge.
+
+use std::sync::Arc;
+
+use lockrise_protocol::PipelineAssignment;
+use tokio::sync::watch;
+
+use super::Pipeline;
+use super::binding::{Label, bind};
+use super::lane::{Bound, Lane};
+use super::observer::Observer;
+use super::order::Probe;
+use super::plan::{Destination, Plan, Revision};
+use super::reader::Reader;
+use crate::origin::Node;
+
+impl Pipeline {
+    /// Returns the sinks to probe.
+    pub fn assign(&mut self, assignment: &PipelineAssignment, node: &Node) -> Vec<Probe> {
+        if self.assignment.as_ref() == Some(assignment) {
+            return Vec::new();
+        }
+        self.assignment = Some(assignment.clone());
+        match Plan::load(assignment, &self.plan) {
+            Ok(plan) => self.adopt(plan, node),
+            Err(failure) => self.plan.failure = Some(failure),
+        }
+        if let Some(failure) = &self.plan.failure {
+            tracing::error!(pipeline = ?self.name, revision = ?failure.revision, cause = ?failure.message, "cannot load");
+        }
+        self.trial_ended = watch::Sender::new(());
+        let probe = |destination: &Arc<Destination>| Probe { destination: destination.clone(), trial_ended: self.trial_ended.subscribe() };
+        self.plan.changed_destinations().map(probe).collect()
+    }
+
+    fn adopt(&mut self, plan: Plan, node: &Node) {
+        let senders = |plan: &Plan| [plan.active(), plan.stable.as_ref()].map(|it| it.map(|it| it.rollout.clone()));
+        if senders(&plan) != senders(&self.plan) {
+            self.withdraw();
+            let revision = plan.active().map(|active| active.revision.hash.as_str()).unwrap_or_default();
+            tracing::info!(pipeline = ?self.name, ?revision, "delivering");
+        }
+        rebind(&mut self.ledger.lanes, &plan);
+        self.ledger.lanes.iter_mut().for_each(|lane| lane.history.retain(|_, span| plan.records(&span.rollout)));
+        self.ledger.replays.retain(|rollout, _| plan.records(rollout));
+
+        let trial = plan.trial.as_ref().filter(|trial| !trial.stage.is_empty());
+        self.observer = trial.map(|trial| match self.observer.take() {
+            Some(observer) if observer.stage == trial.stage => observer,
+            _ => Observer::new(trial, self.ledger.lanes.first(), node),
+        });
+        self.plan = plan;
+        self.rescope(node);
+    }
+}
+
+/// Gives each sink a lane. A lane lives for as long as a revision that delivers, or may again, has a sink for it.
+fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
+    let active = plan.active().map(|active| &active.revision);
+    let mut in_active = destinations(lanes, active);
+    for destination in active.iter().flat_map(|revision| &revision.destinations) {
+        if !in_active.iter().flatten().any(|bound| Arc::ptr_eq(bound, destination)) {
+            // A sink that is added starts from now on, not from the oldest log on the node.
+            let reader = lanes.first().map(|lane| Reader::beside(&lane.reader)).unwrap_or_default();
+            lanes.push(Lane { reader, ..Lane::default() });
+            in_active.push(Some(destination.clone()));
+        }
+    }
+    for (lane, destination) in lanes.iter_mut().zip(&in_active) {
+        if let Some(destination) = destination {
+            (lane.sink, lane.address) = (destination.name.clone(), destination.address);
+        }
+    }
+    let in_stable = destinations(lanes, plan.stable.as_ref().map(|stable| &stable.revision));
+    let (in_fallback, in_previous) = (destinations(lanes, plan.fallback()), destinations(lanes, plan.previous.as_ref()));
+    let mut bindings = in_active.into_iter().zip(in_stable).zip(in_fallback.iter().zip(&in_previous));
+    lanes.retain_mut(|lane| {
+        let Some(((active, stable), (fallback, previous))) = bindings.next() else { return false };
+        lane.bound = Bound { active, stable, in_fallback: fallback.is_some() };
+        lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some()
+    });
+}
+
+/// Each lane's sink in `revision`.
+fn destinations(lanes: &[Lane], revision: Option<&Arc<Revision>>) -> Vec<Option<Arc<Destination>>> {
+    let destinations = revision.map_or(&[][..], |revision| &revision.destinations);
+    let lanes: Vec<_> = lanes.iter().map(|lane| Label { name: &lane.sink, address: lane.address }).collect();
+    let sinks: Vec<_> = destinations.iter().map(|sink| Label { name: &sink.name, address: sink.address }).collect();
+    bind(&lanes, &sinks).into_iter().map(|index| destinations.get(index?).cloned()).collect()
+}

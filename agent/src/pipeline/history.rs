@@ -1,0 +1,93 @@
+//! Which range of which file went to which rollout, for as long as that rollout may be taken back.
+
+use std::collections::HashMap;
+
+use lockrise_engine::{FileId, Position};
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct History(HashMap<FileId, Vec<Span>>);
+
+/// Framing from `from` up to `until` gives exactly the records that the rollout was given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub rollout: String,
+    pub delivery: Delivery,
+    pub from: Position,
+    pub until: u64,
+    pub end: End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Delivery {
+    /// Acknowledged by the destination with this address.
+    To(u64),
+    /// The backend refused all of it.
+    Refused,
+    /// The revision did not select the log, or did not have this sink.
+    NotSelected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum End {
+    Clean,
+    /// An unfinished record goes on in the next span.
+    Unfinished,
+    /// What was unfinished was sent as it was.
+    Flushed,
+}
+
+impl Span {
+    pub fn bytes(&self) -> u64 {
+        self.until.saturating_sub(self.from.offset())
+    }
+
+    fn runs_into(&self, next: &Self) -> bool {
+        let start = if next.from.has_unfinished() { End::Unfinished } else { End::Clean };
+        (&self.rollout, self.delivery, self.until, self.end) == (&next.rollout, next.delivery, next.from.offset(), start)
+    }
+}
+
+impl History {
+    pub fn record(&mut self, file: FileId, span: Span) {
+        if span.bytes() == 0 && span.end != End::Flushed {
+            return;
+        }
+        let spans = self.0.entry(file).or_default();
+        match spans.iter_mut().rev().find(|earlier| earlier.rollout == span.rollout) {
+            Some(last) if last.runs_into(&span) => (last.until, last.end) = (span.until, span.end),
+            _ => spans.push(span),
+        }
+    }
+
+    pub fn covers(&self, file: FileId) -> bool {
+        self.0.contains_key(&file)
+    }
+
+    pub fn of<'a>(&'a self, rollout: &'a str) -> impl Iterator<Item = &'a Span> {
+        self.0.values().flatten().filter(move |span| span.rollout == rollout)
+    }
+
+    pub fn first(&self, file: FileId, rollout: &str) -> Option<&Span> {
+        self.0.get(&file)?.iter().find(|span| span.rollout == rollout)
+    }
+
+    /// Moves the start of that first span to `to`. `None` is the end of it.
+    pub fn advance(&mut self, file: FileId, rollout: &str, to: Option<Position>) {
+        let Some(spans) = self.0.get_mut(&file) else { return };
+        let Some(index) = spans.iter().position(|span| span.rollout == rollout) else { return };
+        match to {
+            Some(to) => spans[index].from = to,
+            None if spans.len() > 1 => drop(spans.remove(index)),
+            None => drop(self.0.remove(&file)),
+        }
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&FileId, &Span) -> bool) {
+        self.0.retain(|file, spans| {
+            spans.retain(|span| keep(file, span));
+            !spans.is_empty()
+        });
+    }
+}

@@ -1,0 +1,171 @@
+//! An assignment, compiled: which revision delivers, which is compared, and which are being taken back.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use lockrise_api::{OffsetPolicy, OtlpSink, RevisionSpec};
+use lockrise_engine::{Condition, Program};
+use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::sink::Sink;
+
+pub struct Revision {
+    pub hash: String,
+    pub program: Arc<Program>,
+    pub destinations: Vec<Arc<Destination>>,
+    spec: String,
+}
+
+/// Shared by the revisions that agree on it, so that a swap keeps its connections and its back-off.
+pub struct Destination {
+    pub name: String,
+    /// The same for two sinks that post to the same URL.
+    pub address: u64,
+    pub sink: Sink,
+    pub has_answered_probe: AtomicBool,
+    spec: OtlpSink,
+}
+
+#[derive(Clone)]
+pub struct Release {
+    pub rollout: String,
+    pub revision: Arc<Revision>,
+}
+
+pub struct Trial {
+    pub candidate: Release,
+    pub delivers: bool,
+    pub stage: String,
+    pub expect_dropped: Option<Arc<Condition>>,
+}
+
+pub struct Rollback {
+    pub rollout: String,
+    /// `None` if it does not load.
+    pub abandoned: Option<Arc<Revision>>,
+    pub policy: OffsetPolicy,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub stable: Option<Release>,
+    pub trial: Option<Trial>,
+    pub previous: Option<Arc<Revision>>,
+    pub rollbacks: Vec<Rollback>,
+    /// A candidate that does not load is left out, and stable runs on.
+    pub failure: Option<LoadFailure>,
+}
+
+impl Plan {
+    /// Reuses what `current` has already compiled. Fails only if stable does not load.
+    pub fn load(assignment: &PipelineAssignment, current: &Plan) -> Result<Self, LoadFailure> {
+        let mut loader = Loader { loaded: current.revisions().cloned().collect() };
+        let stable = assignment.stable.as_ref().map(|release| loader.release(release)).transpose()?;
+        let trial = assignment.trial.as_ref().map(|trial| loader.trial(trial)).transpose();
+        let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
+        let rollbacks = assignment.rollbacks.iter().filter_map(|rollback| loader.rollback(rollback)).collect();
+        Ok(Self { stable, previous, rollbacks, failure: trial.as_ref().err().cloned(), trial: trial.ok().flatten() })
+    }
+
+    fn canary(&self) -> Option<&Release> {
+        self.trial.as_ref().filter(|trial| trial.delivers).map(|trial| &trial.candidate)
+    }
+
+    /// The release that delivers.
+    pub fn active(&self) -> Option<&Release> {
+        self.canary().or(self.stable.as_ref())
+    }
+
+    /// What a rollback of the active release would return to.
+    pub fn fallback(&self) -> Option<&Arc<Revision>> {
+        match self.canary() {
+            Some(_) => self.stable.as_ref().map(|stable| &stable.revision),
+            None => self.previous.as_ref(),
+        }
+    }
+
+    /// Whether the ranges given to `rollout` may yet be replayed.
+    pub fn records(&self, rollout: &str) -> bool {
+        let Some(stable) = &self.stable else { return false };
+        (stable.rollout == rollout && self.previous.is_some())
+            || self.trial.as_ref().is_some_and(|trial| trial.candidate.rollout == rollout)
+            || self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
+    }
+
+    /// The candidate's sinks that stable does not have.
+    pub fn changed_destinations(&self) -> impl Iterator<Item = &Arc<Destination>> {
+        let is_stable = |destination: &Arc<Destination>| {
+            self.stable.iter().flat_map(|stable| &stable.revision.destinations).any(|it| Arc::ptr_eq(it, destination))
+        };
+        let candidates = self.trial.iter().flat_map(|trial| &trial.candidate.revision.destinations);
+        candidates.filter(move |destination| !is_stable(destination))
+    }
+
+    fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        let releases = self.stable.iter().chain(self.trial.as_ref().map(|trial| &trial.candidate));
+        let abandoned = self.rollbacks.iter().filter_map(|rollback| rollback.abandoned.as_ref());
+        releases.map(|release| &release.revision).chain(&self.previous).chain(abandoned)
+    }
+}
+
+struct Loader {
+    loaded: Vec<Arc<Revision>>,
+}
+
+impl Loader {
+    fn trial(&mut self, trial: &protocol::Trial) -> Result<Trial, LoadFailure> {
+        let candidate = self.release(&trial.candidate.clone().unwrap_or_default())?;
+        let expect = trial.expect_dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
+            revision: candidate.revision.hash.clone(),
+            message: format!("spec.rollout.expect.dropped: {why}"),
+        })?;
+        Ok(Trial { candidate, delivers: trial.delivers, stage: trial.stage.clone(), expect_dropped: expect.map(Arc::new) })
+    }
+
+    fn rollback(&mut self, rollback: &protocol::Rollback) -> Option<Rollback> {
+        let release = rollback.abandoned.as_ref()?;
+        let policy = match rollback.policy() {
+            protocol::OffsetPolicy::Repair => OffsetPolicy::Repair,
+            protocol::OffsetPolicy::Rewind => OffsetPolicy::Rewind,
+            protocol::OffsetPolicy::Keep => OffsetPolicy::Keep,
+        };
+        let abandoned = self.release(release).ok().map(|release| release.revision);
+        Some(Rollback { rollout: release.rollout.clone(), abandoned, policy })
+    }
+
+    fn release(&mut self, release: &protocol::Release) -> Result<Release, LoadFailure> {
+        let revision = self.revision(&release.revision.clone().unwrap_or_default())?;
+        Ok(Release { rollout: release.rollout.clone(), revision })
+    }
+
+    fn revision(&mut self, revision: &protocol::Revision) -> Result<Arc<Revision>, LoadFailure> {
+        if let Some(loaded) = self.loaded.iter().find(|it| it.hash == revision.hash && it.spec == revision.spec) {
+            return Ok(loaded.clone());
+        }
+        let failure = |error: anyhow::Error| LoadFailure { revision: revision.hash.clone(), message: error.to_string() };
+        let compiled = Arc::new(self.compile(revision).map_err(failure)?);
+        self.loaded.push(compiled.clone());
+        Ok(compiled)
+    }
+
+    fn compile(&self, revision: &protocol::Revision) -> anyhow::Result<Revision> {
+        let spec: RevisionSpec = lockrise_api::from_value("spec", &serde_json::from_str(&revision.spec)?)?;
+        Ok(Revision {
+            hash: revision.hash.clone(),
+            program: Arc::new(Program::compile(&spec)?),
+            destinations: spec.sinks.into_iter().map(|sink| self.destination(sink)).collect::<Result<_, _>>()?,
+            spec: revision.spec.clone(),
+        })
+    }
+
+    fn destination(&self, lockrise_api::Sink { name, otlp }: lockrise_api::Sink) -> anyhow::Result<Arc<Destination>> {
+        let mut known = self.loaded.iter().flat_map(|revision| &revision.destinations);
+        if let Some(same) = known.find(|known| known.name == name && known.spec == otlp) {
+            return Ok(same.clone());
+        }
+        let address = xxh3_64(otlp.logs_url().map_err(anyhow::Error::msg)?.to_string().as_bytes());
+        let sink = Sink::new(&otlp)?;
+        Ok(Arc::new(Destination { name, address, sink, has_answered_probe: AtomicBool::new(false), spec: otlp }))
+    }
+}

@@ -1,0 +1,239 @@
+//! A position in every file, and the choice of what to read next.
+//!
+//! A log has at most one range in flight. Its records therefore arrive in order, what is acknowledged is always a
+//! prefix, and giving a request up needs no undoing: the position has not moved.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lockrise_engine::{FileId, Position};
+use serde::{Deserialize, Serialize};
+
+use super::scope::Selected;
+use crate::clock::Clock;
+use crate::logs::{Inflater, Log, LogFile, LogKey, Place};
+use crate::origin::Node;
+use crate::worker::{Ending, Progress, Read, Treatment};
+
+/// After a rotation the runtime can still write to the old file. The new one waits until the old has been quiet for
+/// the first of these, so that a record that spans both is joined, but no longer than the second.
+const OLD_FILE_QUIET: Duration = Duration::from_millis(250);
+const NEW_FILE_PATIENCE: Duration = Duration::from_secs(2);
+/// A process that exits without a newline leaves a record unfinished for ever. A slow writer gets this long.
+const UNFINISHED_PATIENCE: Duration = Duration::from_secs(10);
+/// By then the catalog has found where a file went.
+const RETRY_READ: Duration = Duration::from_millis(500);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Reader {
+    tracks: HashMap<FileId, Track>,
+    #[serde(skip)]
+    busy: HashSet<Arc<LogKey>>,
+    #[serde(skip)]
+    resting: HashMap<Arc<LogKey>, Instant>,
+    /// Where the next job starts looking, so that a flood cannot starve a quiet log.
+    #[serde(skip)]
+    turn: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Track {
+    position: Position,
+    /// Where a gzip was found to end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end: Option<u64>,
+    #[serde(skip)]
+    mid_line: bool,
+    #[serde(skip)]
+    inflater: Option<Inflater>,
+}
+
+/// Bytes that were gone before they were read.
+pub struct Loss {
+    pub log: Arc<LogKey>,
+    pub file: FileId,
+    pub range: Range<u64>,
+    pub treatment: Treatment,
+}
+
+#[derive(Default)]
+pub struct Gathered {
+    pub reads: Vec<Read>,
+    pub losses: Vec<Loss>,
+}
+
+enum Step<'a> {
+    Read(&'a LogFile, u64),
+    Flush(&'a LogFile),
+    Lose(&'a LogFile),
+}
+
+impl Reader {
+    /// Starts where `other` is.
+    pub fn beside(other: &Self) -> Self {
+        let copy = |track: &Track| Track { position: track.position.clone(), end: track.end, ..Track::default() };
+        Self { tracks: other.tracks.iter().map(|(id, track)| (*id, copy(track))).collect(), ..Self::default() }
+    }
+
+    /// Starts at the last `bytes` of each log.
+    pub fn at_recent(node: &Node, bytes: u64) -> Self {
+        let mut reader = Self::default();
+        for (log, _) in node.iter() {
+            let mut wanted = bytes;
+            for file in log.files.iter().rev() {
+                let taken = if file.gzip { 0 } else { wanted.min(file.size) };
+                wanted -= taken;
+                let offset = file.size - taken;
+                let mid_line = offset > 0 && taken > 0;
+                reader.tracks.insert(file.id, Track { position: Position::at(offset), mid_line, ..Track::default() });
+            }
+        }
+        reader
+    }
+
+    pub fn unread_bytes(&self, file: &LogFile) -> u64 {
+        file.size.saturating_sub(self.offset(file))
+    }
+
+    pub fn is_done_with(&self, file: &LogFile) -> bool {
+        self.next_in(file).is_none() && !self.has_unfinished(file)
+    }
+
+    pub fn forget_files(&mut self, exists: impl Fn(&FileId) -> bool) {
+        self.tracks.retain(|id, _| exists(id));
+    }
+
+    /// Takes turns over `scope` until it has about `max_bytes` to read. `treat` says what a log is read for, if at all.
+    pub fn gather(
+        &mut self,
+        (node, scope): (&Node, &[Selected]),
+        max_bytes: usize,
+        clock: &mut Clock,
+        treat: impl Fn(&Selected) -> Option<Treatment>,
+    ) -> Gathered {
+        self.resting.retain(|_, until| !clock.has_passed(*until));
+        let (mut gathered, mut bytes) = (Gathered::default(), 0u64);
+        for _ in 0..scope.len() {
+            if bytes >= max_bytes as u64 {
+                break;
+            }
+            self.turn = (self.turn + 1) % scope.len();
+            let selected = &scope[self.turn];
+            let Some((log, origin)) = node.get(selected.index) else { continue };
+            if log.files.iter().all(|file| self.is_done_with(file))
+                || self.busy.contains(&log.key)
+                || self.resting.contains_key(&log.key)
+            {
+                continue;
+            }
+            let Some(treatment) = treat(selected) else { continue };
+            while let Some(step) = self.next_step(log, clock) {
+                let (Step::Read(file, _) | Step::Flush(file) | Step::Lose(file)) = step;
+                let track = self.tracks.entry(file.id).or_default();
+                let offset = track.position.offset();
+                let (until, flush) = match step {
+                    Step::Read(_, until) => (until, false),
+                    Step::Flush(_) => (offset, true),
+                    Step::Lose(_) => {
+                        track.position = Position::at(file.size);
+                        let (log, treatment) = (log.key.clone(), treatment.clone());
+                        gathered.losses.push(Loss { log, file: file.id, range: offset..file.size, treatment });
+                        continue;
+                    }
+                };
+                bytes = bytes.saturating_add(until - offset);
+                self.busy.insert(log.key.clone());
+                gathered.reads.push(Read {
+                    log: log.key.clone(),
+                    file: file.clone(),
+                    resource: origin.resource.clone(),
+                    from: track.position.clone(),
+                    until,
+                    mid_line: track.mid_line,
+                    flush,
+                    treatment,
+                    inflater: track.inflater.take(),
+                });
+                break;
+            }
+        }
+        gathered
+    }
+
+    /// Frees logs whose job has ended, whatever came of it.
+    pub fn release(&mut self, logs: &[Arc<LogKey>]) {
+        for log in logs {
+ self.busy.remove(log);
+ }
+    }
+
+    /// Leaves a log alone for a moment, after a read of it failed.
+    pub fn rest(&mut self, log: &Arc<LogKey>, now: Instant) {
+        self.resting.insert(log.clone(), now + RETRY_READ);
+    }
+
+    /// Moves past a read whose records are acknowledged.
+    pub fn commit(&mut self, progress: Progress, now: Instant) {
+        let Progress { read, to, ending, .. } = progress;
+        if let Ending::Failed(_) = ending {
+            return self.rest(&read.log, now);
+        }
+        let track = self.tracks.entry(read.file.id).or_default();
+        track.mid_line &= to.offset() == read.from.offset();
+        track.end = track.end.or((ending == Ending::Exhausted).then_some(to.offset()));
+        track.inflater = read.inflater.filter(|_| track.end.is_none() && to.offset() != read.file.size);
+        track.position = to;
+    }
+
+    fn offset(&self, file: &LogFile) -> u64 {
+        self.tracks.get(&file.id).map_or(0, |track| track.position.offset())
+    }
+
+    fn has_unfinished(&self, file: &LogFile) -> bool {
+        self.tracks.get(&file.id).is_some_and(|track| track.position.has_unfinished())
+    }
+
+    /// What is left to do with the content of `file`.
+    fn next_in<'a>(&self, file: &'a LogFile) -> Option<Step<'a>> {
+        let (offset, end) = self.tracks.get(&file.id).map_or((0, None), |track| (track.position.offset(), track.end));
+        let readable = match end {
+            Some(end) => end,
+            // A trailer gives the size of the last member only, modulo 4 GiB.
+            None if file.gzip && file.place != Place::Gone && offset != file.size => u64::MAX,
+            None => file.readable,
+        };
+        if offset < readable {
+            Some(Step::Read(file, readable))
+        } else if offset < file.size {
+            Some(if self.has_unfinished(file) { Step::Flush(file) } else { Step::Lose(file) })
+        } else {
+            None
+        }
+    }
+
+    fn next_step<'a>(&mut self, log: &'a Log, clock: &mut Clock) -> Option<Step<'a>> {
+        let next = log.files.iter().enumerate().find_map(|(index, file)| Some((index, self.next_in(file)?)));
+        let Some((index, step)) = next else {
+            let mut unfinished = log.files.iter().filter(|file| self.has_unfinished(file));
+            return unfinished.find(|file| clock.has_passed(file.changed + UNFINISHED_PATIENCE)).map(Step::Flush);
+        };
+        let Step::Read(file, _) = step else { return Some(step) };
+        if !file.is_within_reach() {
+            return None;
+        }
+        if let Some(old) = log.files[..index].last().filter(|_| self.offset(file) == 0) {
+            if !clock.has_passed(old.changed + OLD_FILE_QUIET) {
+                return clock.has_passed(file.first_seen + NEW_FILE_PATIENCE).then_some(step);
+            }
+            if !self.has_unfinished(file)
+                && let Some(position) = self.tracks.get_mut(&old.id).map(|track| track.position.hand_over())
+            {
+                self.tracks.entry(file.id).or_default().position = position;
+            }
+        }
+        Some(step)
+    }
+}

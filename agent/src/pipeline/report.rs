@@ -1,0 +1,83 @@
+//! What a pipeline tells the operator.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use lockrise_protocol::{Comparison, PipelineReport, Replay, SinkFailure};
+
+use super::Pipeline;
+use super::history::Span;
+
+/// Counts records over the current window and the one before it.
+#[derive(Default)]
+pub(super) struct Traffic {
+    since: Option<Instant>,
+    current: u64,
+    earlier: u64,
+}
+
+impl Traffic {
+    const WINDOW: Duration = Duration::from_secs(45);
+
+    pub fn add(&mut self, records: u64, now: Instant) {
+        let age = now - *self.since.get_or_insert(now);
+        if age >= Self::WINDOW {
+            let earlier = if age < 2 * Self::WINDOW { self.current } else { 0 };
+            *self = Self { since: Some(now), current: 0, earlier };
+        }
+        self.current += records;
+    }
+
+    fn recent(&self, now: Instant) -> u64 {
+        match self.since.map(|since| now - since) {
+            Some(age) if age < 2 * Self::WINDOW => self.current + self.earlier,
+            _ => 0,
+        }
+    }
+}
+
+impl Pipeline {
+    pub fn report(&self, now: Instant) -> PipelineReport {
+        let active = self.plan.active();
+        let judged = self.plan.trial.as_ref().map(|trial| &trial.candidate).or(active);
+        let destinations = judged.iter().flat_map(|release| &release.revision.destinations);
+        let failures = destinations.filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()? }));
+        PipelineReport {
+            name: self.name.to_string(),
+            rollout: active.map(|active| active.rollout.clone()).unwrap_or_default(),
+            revision: active.map(|active| active.revision.hash.clone()).unwrap_or_default(),
+            load_failure: self.plan.failure.clone(),
+            recent_records: self.traffic.recent(now).checked_ilog2().map_or(0, |power| 1 << power),
+            selected_logs: self.scope.iter().filter(|log| log.active == Some(true)).count() as u32,
+            comparison: self.observer.as_ref().map(|observer| Comparison {
+                stage: observer.stage.clone(),
+                records: observer.comparison.records,
+                stable_kept: observer.comparison.stable_kept,
+                candidate_kept: observer.comparison.candidate_kept,
+                excused: observer.comparison.excused,
+                dropped: observer.comparison.dropped(),
+                dropped_by: observer.comparison.dropped_by.clone(),
+            }),
+            replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
+            failing_sinks: failures.collect(),
+            probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
+        }
+    }
+
+    fn replay_report(&self, rollout: &str) -> Replay {
+        let totals = self.ledger.replays.get(rollout).copied().unwrap_or_default();
+        let lanes = || self.ledger.lanes.iter();
+        Replay {
+            rollout: rollout.to_owned(),
+            done: !lanes().any(|lane| lane.owes_replay(rollout)),
+            pending_bytes: lanes().flat_map(|lane| lane.history.of(rollout)).map(Span::bytes).sum(),
+            repaired: totals.counts.repaired,
+            duplicates: totals.counts.duplicates,
+            dropped: totals.counts.dropped,
+            changed: totals.counts.changed,
+            withheld: totals.counts.withheld,
+            lost_bytes: totals.lost_bytes,
+            rejected: totals.rejected,
+        }
+    }
+}

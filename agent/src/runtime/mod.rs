@@ -1,0 +1,120 @@
+//! Puts the agent together and runs it until a signal.
+
+mod courier;
+mod probes;
+mod supervisor;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Context;
+use lockrise_protocol::{Assignment, Report};
+use prost::Message;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot, watch};
+
+use self::probes::Vitals;
+use self::supervisor::{Channels, Supervisor, Work};
+use crate::agent::Agent;
+use crate::cluster::{self, ClusterView};
+use crate::logs::{Catalog, Needs, Watcher};
+use crate::metrics::StateHealth;
+use crate::origin::Identity;
+use crate::pipeline::{Completion, Ticket};
+use crate::store::Store;
+use crate::{admin, control, standalone};
+
+pub struct Settings {
+    pub state_dir: PathBuf,
+    pub pod_logs_dir: PathBuf,
+    pub admin_addr: Option<SocketAddr>,
+    /// The budget for deleted log files.
+    pub keep_bytes: u64,
+    pub identity: Identity,
+}
+
+/// Where pipelines come from.
+pub enum Mode {
+    Manifest(PathBuf),
+    Operator(control::Settings),
+}
+
+enum Event {
+    Started(Ticket, u64),
+    Finished(Ticket, Completion),
+    Probed,
+    Saved(std::io::Result<()>),
+    Scrape(oneshot::Sender<String>),
+}
+
+pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
+    let manifest = match &mode {
+        Mode::Manifest(path) => Some(standalone::load(path)?),
+        Mode::Operator(_) => None,
+    };
+    let store = Store::open(&settings.state_dir)?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let state = store.load()?;
+    let state_health = StateHealth { was_damaged: state.is_none(), failed_saves: 0 };
+    if state_health.was_damaged {
+        tracing::error!("the stored state is damaged; reading every log again, so records will repeat with their first ids");
+    }
+    let state = state.unwrap_or_default();
+    let stored = state.assignment.as_deref().and_then(|bytes| Assignment::decode(bytes).ok());
+
+    if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
+        tracing::warn!(dir = ?settings.pod_logs_dir, %error, "cannot read the pod log folder; will keep trying");
+    }
+    let mut catalog = Catalog::open(settings.pod_logs_dir, &state.logs, store.kept_dir(), settings.keep_bytes, handle_limit());
+    catalog.scan_all(Instant::now(), &mut |_| {});
+    let cluster = manifest.is_none().then(ClusterView::default);
+    let agent = Agent::restore(state, catalog.snapshot(), settings.identity.clone(), cluster, Instant::now());
+
+    let (logs_sender, logs) = watch::channel(catalog.snapshot());
+    let (needs, needs_receiver) = watch::channel(Needs::new());
+    let (cluster_sender, cluster) = watch::channel(ClusterView::default());
+    let (assignments_sender, assignments) = watch::channel(None);
+    let (reports, reports_receiver) = watch::channel(Report::default());
+    let (events_sender, events) = mpsc::unbounded_channel();
+    let watcher = Watcher::start(catalog, needs_receiver, logs_sender)?;
+    match mode {
+        Mode::Manifest(path) => tokio::spawn(standalone::reload(path, signal(SignalKind::hangup())?, assignments_sender)),
+        Mode::Operator(control) => {
+            let node = settings.identity.node.context("K8S_NODE_NAME is not set")?;
+            tokio::spawn(cluster::watch(node, cluster_sender));
+            tokio::spawn(control::attach(control, reports_receiver, assignments_sender))
+        }
+    };
+
+    let vitals = Arc::new(Vitals::new(events_sender.clone()));
+    if let Some(address) = settings.admin_addr {
+        let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        tracing::info!(address = %listener.local_addr()?, "serving /metrics, /healthz and /readyz");
+        tokio::spawn(admin::serve(listener, vitals.clone()));
+    }
+
+    let channels = Channels { logs, cluster, assignments, events, events_sender, needs, reports };
+    let mut supervisor = Supervisor { agent, store, state_health, vitals, channels, work: Work::new(Instant::now()) };
+    if let Some(assignment) = manifest.or(stored) {
+        supervisor.assign(assignment);
+    }
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    supervisor.run(watcher, stop).await
+}
+
+/// How many log files may be held open. A quarter of the descriptors is left for sockets and for passing reads.
+fn handle_limit() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).is_ok();
+    let limit = if raised { maximum } else { current }.map_or(usize::MAX, |limit| limit as usize);
+    limit - limit / 4
+}

@@ -1,0 +1,53 @@
+//! What the admin address asks of the running agent.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
+
+use super::Event;
+use crate::admin::Probes;
+
+/// The main loop turns at least every few seconds. A dead backend or operator never makes the agent unhealthy.
+const STUCK_AFTER: Duration = Duration::from_secs(60);
+
+pub struct Vitals {
+    last_turn: Mutex<Instant>,
+    is_ready: AtomicBool,
+    events: UnboundedSender<Event>,
+}
+
+impl Vitals {
+    pub fn new(events: UnboundedSender<Event>) -> Self {
+        Self { last_turn: Mutex::new(Instant::now()), is_ready: AtomicBool::new(false), events }
+    }
+
+    pub fn beat(&self, now: Instant) {
+        if let Ok(mut last_turn) = self.last_turn.lock() {
+            *last_turn = now;
+        }
+    }
+
+    pub fn set_ready(&self, is_ready: bool) {
+        self.is_ready.store(is_ready, Ordering::Relaxed);
+    }
+}
+
+impl Probes for Vitals {
+    fn healthy(&self) -> bool {
+        self.last_turn.lock().is_ok_and(|last_turn| last_turn.elapsed() < STUCK_AFTER)
+    }
+
+    fn ready(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
+    fn metrics(&self) -> BoxFuture<'_, String> {
+        let (reply, page) = oneshot::channel();
+        let _ = self.events.send(Event::Scrape(reply));
+        Box::pin(async { page.await.unwrap_or_default() })
+    }
+}

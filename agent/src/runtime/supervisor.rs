@@ -1,0 +1,201 @@
+//! The main loop: feeds events to the [`Agent`], starts what it orders, and stores and reports what it knows.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lockrise_protocol::{Assignment, Report};
+use tokio::sync::{mpsc, watch};
+
+use super::probes::Vitals;
+use super::{Event, courier};
+use crate::agent::Agent;
+use crate::clock::Clock;
+use crate::cluster::ClusterView;
+use crate::logs::{Needs, Snapshot, Watcher};
+use crate::metrics::{self, StateHealth};
+use crate::store::Store;
+use crate::workers::Workers;
+
+/// A crash repeats what was delivered since the last save.
+const SAVE_EVERY: Duration = Duration::from_millis(500);
+/// Soon enough for a gate to fail at once, and seldom enough to cost nothing.
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+/// A sink's failure is no event, so it is looked for.
+const LOOK_WHILE_BUSY: Duration = Duration::from_secs(1);
+const LOOK_WHILE_IDLE: Duration = Duration::from_secs(5);
+/// After a signal: how long reading goes on, and when even a request on the wire is given up.
+/// Both are within Kubernetes' usual grace period of 30 s.
+const DRAIN: Duration = Duration::from_secs(5);
+const GIVE_UP: Duration = Duration::from_secs(20);
+
+pub struct Supervisor {
+    pub agent: Agent,
+    pub store: Store,
+    pub state_health: StateHealth,
+    pub vitals: Arc<Vitals>,
+    pub channels: Channels,
+    pub work: Work,
+}
+
+pub struct Channels {
+    pub logs: watch::Receiver<Snapshot>,
+    pub cluster: watch::Receiver<ClusterView>,
+    pub assignments: watch::Receiver<Option<Assignment>>,
+    pub events: mpsc::UnboundedReceiver<Event>,
+    pub events_sender: mpsc::UnboundedSender<Event>,
+    pub needs: watch::Sender<Needs>,
+    pub reports: watch::Sender<Report>,
+}
+
+pub struct Work {
+    workers: Arc<Workers>,
+    in_flight: usize,
+    last_order: Instant,
+    is_saving: bool,
+    is_save_failing: bool,
+    next_save: Instant,
+    next_report: Instant,
+}
+
+impl Work {
+    pub fn new(now: Instant) -> Self {
+        let workers = Workers::new();
+        Self { workers, in_flight: 0, last_order: now, is_saving: false, is_save_failing: false, next_save: now, next_report: now }
+    }
+}
+
+impl Supervisor {
+    pub async fn run(mut self, watcher: Watcher, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let mut stop = std::pin::pin!(stop);
+        // A closed channel means that the catalog's thread has failed, which stopping it then reports.
+        while self.channels.logs.has_changed().is_ok() {
+            let wake = self.turn();
+            tokio::select! {
+                () = self.wait(wake) => {}
+                () = &mut stop => break,
+            }
+        }
+        self.shut_down(watcher).await
+    }
+
+    /// Does what is due, and says when the next thing is.
+    fn turn(&mut self) -> Instant {
+        let now = Instant::now();
+        let mut clock = Clock::at(now);
+        self.vitals.beat(now);
+        for order in self.agent.dispatch(&mut clock) {
+            (self.work.in_flight, self.work.last_order) = (self.work.in_flight + 1, now);
+            courier::carry_out(order, self.work.workers.clone(), self.channels.events_sender.clone());
+        }
+        if clock.has_passed(self.work.next_report) {
+            self.work.next_report = now + REPORT_EVERY;
+            self.channels.needs.send_replace(self.agent.needs());
+            let report = self.agent.report(now);
+            self.channels.reports.send_if_modified(|sent| std::mem::replace(sent, report) != *sent);
+        }
+        if self.agent.is_unsaved() && !self.work.is_saving && clock.has_passed(self.work.next_save) {
+            self.work.next_save = now + SAVE_EVERY;
+            self.start_save();
+        }
+        if now >= self.work.last_order + LOOK_WHILE_IDLE {
+            self.work.workers.rest();
+        }
+        let look = now + if self.work.in_flight > 0 { LOOK_WHILE_BUSY } else { LOOK_WHILE_IDLE };
+        clock.wake().map_or(look, |wake| wake.min(look))
+    }
+
+    async fn wait(&mut self, until: Instant) {
+        let channels = &mut self.channels;
+        tokio::select! {
+            Some(event) = channels.events.recv() => {
+                self.handle(event);
+                while let Ok(event) = self.channels.events.try_recv() {
+                    self.handle(event);
+                }
+            }
+            Ok(()) = channels.logs.changed() => {
+                let logs = channels.logs.borrow_and_update().clone();
+                self.agent.set_logs(logs, Instant::now());
+            }
+            Ok(()) = channels.cluster.changed() => {
+                let cluster = channels.cluster.borrow_and_update().clone();
+                self.agent.set_cluster(cluster, Instant::now());
+            }
+            Ok(()) = channels.assignments.changed() => {
+                let assignment = channels.assignments.borrow_and_update().clone();
+                assignment.into_iter().for_each(|assignment| self.assign(assignment));
+            }
+            () = tokio::time::sleep_until(until.into()) => {}
+        }
+    }
+
+    pub fn assign(&mut self, assignment: Assignment) {
+        for probe in self.agent.assign(assignment) {
+            courier::probe(probe, self.channels.events_sender.clone());
+        }
+        self.vitals.set_ready(true);
+        self.work.next_report = Instant::now();
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Started(ticket, records) => self.agent.started(&ticket, records, Instant::now()),
+            Event::Finished(ticket, completion) => {
+                self.work.in_flight -= 1;
+                self.agent.finished(&ticket, completion, Instant::now());
+            }
+            Event::Saved(result) => self.note_save(result),
+            Event::Scrape(reply) => drop(reply.send(metrics::render(&self.agent, self.state_health))),
+            Event::Probed => {}
+        }
+    }
+
+    fn start_save(&mut self) {
+        self.work.is_saving = true;
+        let (body, store, events) = (self.agent.take_state(), self.store.clone(), self.channels.events_sender.clone());
+        tokio::task::spawn_blocking(move || drop(events.send(Event::Saved(body.and_then(|body| store.save(&body))))));
+    }
+
+    /// Delivery goes on without saves: the cost of a restart is then a repeat, not a loss.
+    fn note_save(&mut self, result: std::io::Result<()>) {
+        self.work.is_saving = false;
+        match (&result, std::mem::replace(&mut self.work.is_save_failing, result.is_err())) {
+            (Err(error), false) => tracing::error!(%error, "cannot store offsets; a restart would repeat records"),
+            (Ok(()), true) => tracing::info!("offsets are stored again"),
+            _ => {}
+        }
+        if result.is_err() {
+            self.state_health.failed_saves += 1;
+            self.agent.mark_unsaved();
+        }
+    }
+
+    async fn shut_down(mut self, watcher: Watcher) -> anyhow::Result<()> {
+        tracing::info!("draining");
+        let start = Instant::now();
+        self.vitals.set_ready(false);
+        let mut catalog = watcher.stop()?;
+        self.channels.logs.mark_unchanged();
+        catalog.scan_all(start, &mut |_| {});
+        self.agent.set_logs(catalog.snapshot(), start);
+
+        while Instant::now() < start + DRAIN {
+            let wake = self.turn();
+            if self.work.in_flight == 0 || self.agent.is_every_sink_failing() {
+                break;
+            }
+            self.wait(wake.min(start + DRAIN)).await;
+        }
+        self.agent.withdraw_all();
+        while (self.work.in_flight > 0 && Instant::now() < start + GIVE_UP) || self.work.is_saving {
+            self.wait((start + GIVE_UP).max(Instant::now() + REPORT_EVERY)).await;
+        }
+
+        let now = Instant::now();
+        catalog.scan_all(now, &mut |_| {});
+        self.agent.set_logs(catalog.snapshot(), now);
+        catalog.poll(&self.agent.needs(), true, now);
+        self.agent.set_logs(catalog.snapshot(), now);
+        self.store.save(&self.agent.take_state()?).map_err(|error| anyhow::anyhow!("cannot store offsets: {error}"))
+    }
+}

@@ -1,0 +1,51 @@
+//! Pipelines from a manifest file, for running with no cluster.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use lockrise_api::manifest;
+use lockrise_engine::{Condition, Program};
+use lockrise_protocol::{Assignment, PipelineAssignment, Release, Revision};
+use tokio::signal::unix::Signal;
+use tokio::sync::watch;
+
+/// Room for thousands of pipelines.
+const MAX_MANIFEST_BYTES: u64 = 16 << 20;
+
+/// Every pipeline in the file must be valid.
+pub fn load(path: &Path) -> anyhow::Result<Assignment> {
+    let read = || {
+        let mut text = String::new();
+        let file = File::open(path)?.take(MAX_MANIFEST_BYTES + 1);
+        encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text)?;
+        ensure!(text.len() as u64 <= MAX_MANIFEST_BYTES, "is larger than the limit of 16 MiB");
+        let pipelines = manifest::parse(&text)?;
+        pipelines.iter().map(|it| assign(it).with_context(|| it.name.escape_debug().to_string())).collect()
+    };
+    Ok(Assignment { pipelines: read().with_context(|| path.display().to_string())? })
+}
+
+fn assign(pipeline: &manifest::Pipeline) -> anyhow::Result<PipelineAssignment> {
+    let spec = pipeline.spec.revision();
+    if Program::compile(&spec)?.selection().uses_labels() {
+        tracing::warn!(pipeline = ?pipeline.name, "with no cluster, selectors see pods and namespaces as having no labels");
+    }
+    if let Some(Err(why)) = pipeline.spec.rollout.expect.dropped.as_deref().map(Condition::compile) {
+        return Err(lockrise_api::FieldError::new("spec.rollout.expect.dropped", why).into());
+    }
+    let revision = Revision { hash: spec.hash(), spec: serde_json::to_string(&spec)? };
+    let stable = Release { rollout: revision.hash.clone(), revision: Some(revision) };
+    Ok(PipelineAssignment { name: pipeline.name.clone(), stable: Some(stable), ..PipelineAssignment::default() })
+}
+
+/// Reads the file again at each SIGHUP. One that is not valid changes nothing.
+pub async fn reload(path: PathBuf, mut hangups: Signal, assignments: watch::Sender<Option<Assignment>>) {
+    while hangups.recv().await.is_some() {
+        match load(&path) {
+            Ok(assignment) => drop(assignments.send_replace(Some(assignment))),
+            Err(error) => tracing::error!("keeping the pipelines as they are: {error:#}"),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The state folder: its lock, and the one file that holds every offset.
+//!
+//! The file is `LOCKRISE`, a format version, a checksum of the rest, and MessagePack with named fields. Files,
+//! offsets, replay records and the assignment are written together, so they always agree.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::logs::Snapshot;
+use crate::origin::Metadata;
+use crate::pipeline::Ledger;
+
+const MAGIC: &[u8; 8] = b"LOCKRISE";
+const FORMAT_VERSION: u32 = 1;
+/// Longer than the agent that is being replaced takes to drain.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The parameters let a running agent save its state without copying it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct State<M = Metadata, L = Ledger> {
+    /// The last `Assignment`, as protobuf.
+    #[serde(with = "serde_bytes")]
+    pub assignment: Option<Vec<u8>>,
+    pub logs: Snapshot,
+    pub metadata: M,
+    pub pipelines: BTreeMap<String, L>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use the state folder {0:?}: {1}")]
+    Unusable(PathBuf, io::Error),
+    #[error("another agent is using the state folder {0:?}")]
+    Locked(PathBuf),
+    #[error("the state in {0:?} has format {1}, from a newer agent; this one reads format {FORMAT_VERSION}")]
+    TooNew(PathBuf, u32),
+}
+
+#[derive(Clone)]
+pub struct Store {
+    dir: PathBuf,
+    _lock: Arc<File>,
+}
+
+impl Store {
+    /// Takes the folder, waiting for an agent that is on its way out.
+    pub fn open(dir: &Path) -> Result<Self, StoreError> {
+        let unusable = |error| StoreError::Unusable(dir.to_owned(), error);
+        DirBuilder::new().recursive(true).mode(0o700).create(dir.join("kept")).map_err(unusable)?;
+        let lock = private_file(&dir.join("lock")).map_err(unusable)?;
+        let mut deadline = None;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { dir: dir.to_owned(), _lock: Arc::new(lock) }),
+                Err(TryLockError::Error(error)) => return Err(unusable(error)),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
+            }
+            let deadline = deadline.get_or_insert_with(|| {
+                tracing::info!(?dir, "waiting for another agent to release the state folder");
+                Instant::now() + LOCK_PATIENCE
+            });
+            if Instant::now() > *deadline {
+                return Err(StoreError::Locked(dir.to_owned()));
+            }
+        }
+    }
+
+    pub fn kept_dir(&self) -> PathBuf {
+        self.dir.join("kept")
+    }
+
+    /// `None` is damaged state. The agent then starts afresh: a repeat is better than a node that collects nothing.
+    pub fn load(&self) -> Result<Option<State>, StoreError> {
+        let bytes = match fs::read(self.dir.join("state")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Some(State::default())),
+            bytes => bytes.map_err(|error| StoreError::Unusable(self.dir.clone(), error))?,
+        };
+        match unwrap(&bytes) {
+            Some((FORMAT_VERSION, body)) => Ok(rmp_serde::from_slice(body).ok()),
+            Some((version, _)) => Err(StoreError::TooNew(self.dir.clone(), version)),
+            None => Ok(None),
+        }
+    }
+
+    /// After a crash at any point, the folder holds either the old state or the new.
+    pub fn save(&self, body: &[u8]) -> io::Result<()> {
+        let unfinished = self.dir.join("state.part");
+        let mut file = private_file(&unfinished)?;
+        file.write_all(&header(FORMAT_VERSION, body))?;
+        file.write_all(body)?;
+        file.sync_data()?;
+        fs::rename(unfinished, self.dir.join("state"))?;
+        File::open(&self.dir)?.sync_all()
+    }
+}
+
+impl<M: Serialize, L: Serialize> State<M, L> {
+    pub fn encode(&self) -> io::Result<Vec<u8>> {
+        rmp_serde::to_vec_named(self).map_err(io::Error::other)
+    }
+}
+
+/// The state holds parts of unfinished records, so only the agent may read it.
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// The checksum covers the version too, so that a damaged one is not taken for a newer agent's.
+fn header(version: u32, body: &[u8]) -> Vec<u8> {
+    [&MAGIC[..], &version.to_le_bytes(), &(xxh3_64(body) ^ u64::from(version)).to_le_bytes()].concat()
+}
+
+fn unwrap(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let version = u32::from_le_bytes(*bytes.strip_prefix(MAGIC)?.first_chunk()?);
+    let (found, body) = bytes.split_at_checked(MAGIC.len() + 4 + 8)?;
+    (found == header(version, body)).then_some((version, body))
+}
+
+#[cfg(test)]
+#[path = "store_tests.rs"]
+mod tests;
