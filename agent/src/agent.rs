@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::time::Instant;
 
+use lockrise_engine::FileId;
 use lockrise_protocol::{Assignment, Report};
 use prost::Message;
 
@@ -20,17 +21,28 @@ pub struct Agent {
     assignment: Option<Assignment>,
     /// There is something that the last save does not hold.
     is_unsaved: bool,
+    /// Deleted files that the state being saved, and the state last saved, have no more use for.
+    releasing: HashSet<FileId>,
+    released: HashSet<FileId>,
 }
 
 impl Agent {
     /// Nothing is read until [`Self::assign`]. `cluster` is `None` when there is no API server.
-    pub fn restore(state: State, logs: Snapshot, identity: Identity, cluster: Option<ClusterView>, now: Instant) -> Self {
+    pub fn restore(
+        state: State,
+        logs: Snapshot,
+        identity: Identity,
+        cluster: Option<ClusterView>,
+        now: Instant,
+    ) -> Self {
         let pipeline = |(name, ledger): (String, _)| (name.clone(), Pipeline::new(&name, ledger));
         let mut agent = Self {
             node: Node::new(identity, cluster, state.metadata),
             pipelines: state.pipelines.into_iter().map(pipeline).collect(),
             assignment: None,
             is_unsaved: false,
+            releasing: HashSet::new(),
+            released: HashSet::new(),
         };
         agent.set_logs(logs, now);
         agent
@@ -58,7 +70,7 @@ impl Agent {
     }
 
     pub fn set_logs(&mut self, logs: Snapshot, now: Instant) {
-        fn files(logs: &Snapshot) -> impl Iterator<Item = (lockrise_engine::FileId, Place)> {
+        fn files(logs: &Snapshot) -> impl Iterator<Item = (FileId, Place)> {
             logs.iter().flat_map(|log| &log.files).map(|file| (file.id, file.place))
         }
         if !files(&logs).eq(files(self.node.logs())) {
@@ -114,7 +126,20 @@ impl Agent {
     }
 
     /// Says which of the files that have left their folders are still wanted.
-    pub fn needs(&self) -> Needs {
+    ///
+    /// A file is wanted until it is stored that it is not: a crash would otherwise go back to offsets that need it.
+    pub fn needs(&mut self) -> Needs {
+        let mut needs = self.present_needs();
+        for (_, (_, need)) in
+            needs.iter_mut().filter(|(id, (_, need))| *need == Need::None && !self.released.contains(id))
+        {
+            *need = Need::Replay;
+            self.is_unsaved = true;
+        }
+        needs
+    }
+
+    fn present_needs(&self) -> Needs {
         let mut needs = Needs::new();
         for (index, (log, origin)) in self.node.iter().enumerate() {
             for file in log.files.iter().filter(|file| file.place != Place::Listed) {
@@ -135,13 +160,17 @@ impl Agent {
         self.is_unsaved
     }
 
-    pub fn mark_unsaved(&mut self) {
-        self.is_unsaved = true;
+    /// Files are released even if the save failed, since holding them would only fill the disk further.
+    pub fn save_ended(&mut self, succeeded: bool) {
+        self.is_unsaved |= !succeeded;
+        self.released = std::mem::take(&mut self.releasing);
     }
 
     /// The body of the state file.
     pub fn take_state(&mut self) -> io::Result<Vec<u8>> {
         self.is_unsaved = false;
+        self.releasing =
+            self.present_needs().into_iter().filter(|(_, (_, need))| *need == Need::None).map(|(id, _)| id).collect();
         let state = State {
             assignment: self.assignment.as_ref().map(Message::encode_to_vec),
             logs: self.node.logs().clone(),

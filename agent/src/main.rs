@@ -91,12 +91,16 @@ fn run(command: Command) -> anyhow::Result<()> {
         }
     };
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let identity =
-        Identity { node: variable("K8S_NODE_NAME"), namespace: variable("K8S_NAMESPACE"), pod_uid: variable("K8S_POD_UID") };
+    let identity = Identity {
+        node: variable("K8S_NODE_NAME"),
+        namespace: variable("K8S_NAMESPACE"),
+        pod_uid: variable("K8S_POD_UID"),
+    };
 
     // One thread does the networking. Records are handled by the workers.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(lockrise_agent::run(Settings { state_dir, pod_logs_dir, admin_addr, keep_bytes, identity }, mode));
+    let result = runtime
+        .block_on(lockrise_agent::run(Settings { state_dir, pod_logs_dir, admin_addr, keep_bytes, identity }, mode));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -148,7 +148,15 @@ impl Node {
                 _ => Arc::new(resource(key, pod.as_deref(), &self.identity)),
             };
             let is_agent = is_agent(key, pod.as_deref(), &self.identity);
-            self.origins.push(Origin { resource, awaited, key: key.clone(), pod, namespace_labels, is_agent, first_seen });
+            self.origins.push(Origin {
+                resource,
+                awaited,
+                key: key.clone(),
+                pod,
+                namespace_labels,
+                is_agent,
+                first_seen,
+            });
         }
     }
 }
@@ -171,7 +179,10 @@ fn resource(key: &LogKey, pod: Option<&PodInfo>, identity: &Identity) -> Resourc
         set("container.image.name", image_name(image));
     }
     // A pod may describe itself, but may not claim to be another.
-    pod.resource_annotations.iter().filter(|(key, _)| !key.starts_with("k8s.")).for_each(|(key, value)| set(key, value));
+    pod.resource_annotations
+        .iter()
+        .filter(|(key, _)| !key.starts_with("k8s."))
+        .for_each(|(key, value)| set(key, value));
     pod.workload.iter().for_each(|(key, name)| set(key, name));
     identity.node.iter().for_each(|node| set("k8s.node.name", node));
     set("k8s.namespace.name", &key.namespace);

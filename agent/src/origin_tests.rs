@@ -1,7 +1,13 @@
 use super::*;
 
 fn attributes(pod: Option<&PodInfo>, keys: &[&str]) -> Vec<String> {
-    let key = LogKey { namespace: "shop".into(), pod: "web-1".into(), pod_uid: "path".into(), container: "app".into(), restart: 0 };
+    let key = LogKey {
+        namespace: "shop".into(),
+        pod: "web-1".into(),
+        pod_uid: "path".into(),
+        container: "app".into(),
+        restart: 0,
+    };
     let resource = resource(&key, pod, &Identity { node: Some("node-1".into()), ..Identity::default() });
     let text = |key: &&str| match resource.get(key) {
         Some(ResourceValue::Str(text)) => text.clone(),
@@ -18,7 +24,11 @@ fn the_path_alone_gives_an_identity() {
 
 #[test]
 fn a_pod_can_name_its_service_but_not_claim_to_be_another_pod() {
-    let mut pod = PodInfo { uid: "api".into(), workload: vec![("k8s.deployment.name".into(), "web".into())], ..PodInfo::default() };
+    let mut pod = PodInfo {
+        uid: "api".into(),
+        workload: vec![("k8s.deployment.name".into(), "web".into())],
+        ..PodInfo::default()
+    };
     assert_eq!(attributes(Some(&pod), &["k8s.pod.uid", "service.name", "k8s.deployment.name"]), ["api", "web", "web"]);
     let claims = [("service.name", "till"), ("k8s.namespace.name", "bank"), ("k8s.job.name", "audit")];
     pod.resource_annotations = claims.map(|(key, value)| (key.to_owned(), value.to_owned())).into();

@@ -114,7 +114,13 @@ impl Worker {
 }
 
 impl Progress {
-    fn advance(&mut self, batch: &mut Batch, allowance: &mut Allowance, time: u64, out: &mut Vec<u8>) -> io::Result<()> {
+    fn advance(
+        &mut self,
+        batch: &mut Batch,
+        allowance: &mut Allowance,
+        time: u64,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
         if self.to.offset() < self.read.until && allowance.input > 0 {
             let mut source = Source::open(&self.read.file, self.to.offset(), self.read.inflater.take())?;
             while self.to.offset() < self.read.until && allowance.input > 0 && self.ending == Ending::Open {

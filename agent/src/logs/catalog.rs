@@ -148,7 +148,9 @@ impl Folder {
     fn scan(&mut self, path: &Path, now: Instant) -> io::Result<()> {
         let (entries, has_link) = list(path)?;
         let mut result = Ok(());
-        for restart in entries.iter().map(|entry| entry.name.restart).chain(self.logs.keys().copied()).collect::<BTreeSet<_>>() {
+        for restart in
+            entries.iter().map(|entry| entry.name.restart).chain(self.logs.keys().copied()).collect::<BTreeSet<_>>()
+        {
             let Some(key) = LogKey::of(path, restart) else { continue };
             let log = self.logs.entry(restart).or_insert_with(|| Arc::new(Log { key: key.into(), files: Vec::new() }));
             let start = entries.partition_point(|entry| entry.name.restart < restart);
@@ -203,7 +205,9 @@ fn list(path: &Path) -> io::Result<(Vec<Entry>, bool)> {
         let Some(name) = item.file_name().to_str().and_then(FileName::parse) else { continue };
         has_link |= item.file_type().is_ok_and(|kind| kind.is_symlink());
         match fs::metadata(item.path()) {
-            Ok(found) if found.is_file() => entries.push(Entry { name, path: item.path().into(), stamp: (&found).into() }),
+            Ok(found) if found.is_file() => {
+                entries.push(Entry { name, path: item.path().into(), stamp: (&found).into() })
+            }
             Err(error) if !is_absent(&error) => return Err(error),
             _ => {}
         }

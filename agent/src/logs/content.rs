@@ -48,7 +48,9 @@ impl Source {
 
     pub(super) fn new(file: Arc<File>, gzip: bool) -> Self {
         match gzip {
-            true => Self::Gzip(Inflater { decoder: Box::new(MultiGzDecoder::new(Cursor { file, offset: 0 })), offset: 0 }),
+            true => {
+                Self::Gzip(Inflater { decoder: Box::new(MultiGzDecoder::new(Cursor { file, offset: 0 })), offset: 0 })
+            }
             false => Self::Plain(file),
         }
     }

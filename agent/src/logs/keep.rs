@@ -44,7 +44,8 @@ impl Store {
 
     /// The folder has the last word on what is kept: the agent may have stopped between a copy and the next save.
     pub fn recover<'a>(&self, files: impl Iterator<Item = &'a mut LogFile>) {
-        let mut unclaimed: HashSet<_> = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|e| e.path()).collect();
+        let mut unclaimed: HashSet<_> =
+            fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|e| e.path()).collect();
         for file in files {
             let copy = self.path(file.id);
             if matches!(file.place, Place::Unlisted | Place::Kept) && unclaimed.remove(&copy) {
@@ -112,7 +113,9 @@ fn copy(mut from: &File, to: &std::path::Path) -> io::Result<()> {
 
 fn remove(path: PathBuf) {
     match fs::remove_file(&path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => tracing::warn!(?path, %error, "cannot remove a kept log"),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            tracing::warn!(?path, %error, "cannot remove a kept log")
+        }
         _ => {}
     }
 }

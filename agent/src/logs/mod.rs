@@ -31,4 +31,3 @@ pub struct Log {
 }
 
 pub type Snapshot = Arc<Vec<Arc<Log>>>;
-

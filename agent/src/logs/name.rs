@@ -20,7 +20,13 @@ impl LogKey {
         let container = folder.file_name()?.to_str()?;
         // Kubernetes names hold no underscore.
         let mut pod = folder.parent()?.file_name()?.to_str()?.splitn(3, '_').map(str::to_owned);
-        Some(Self { namespace: pod.next()?, pod: pod.next()?, pod_uid: pod.next()?, container: container.into(), restart })
+        Some(Self {
+            namespace: pod.next()?,
+            pod: pod.next()?,
+            pod_uid: pod.next()?,
+            container: container.into(),
+            restart,
+        })
     }
 
     pub(super) fn folder(&self, root: &Path) -> PathBuf {

@@ -152,7 +152,8 @@ impl<'a> Opened<'a> {
             } else {
                 let original = file.handle.clone().map_or_else(|| File::open(&file.path).map(Arc::new), Ok)?;
                 let ends = [self.head.len() as u64, self.stamp.len];
-                let same_before = |end| Ok::<_, io::Error>(Sample::before(end, &original)? == Sample::before(end, &self.file)?);
+                let same_before =
+                    |end| Ok::<_, io::Error>(Sample::before(end, &original)? == Sample::before(end, &self.file)?);
                 same_before(ends[0])? && same_before(ends[1])?
             };
             if is_copy {

@@ -32,7 +32,8 @@ pub struct Watcher {
 impl Watcher {
     pub fn start(catalog: Catalog, needs: watch::Receiver<Needs>, logs: watch::Sender<Snapshot>) -> io::Result<Self> {
         let (stop, running) = io::pipe()?;
-        let thread = std::thread::Builder::new().name("catalog".into()).spawn(move || run(catalog, &needs, &logs, &stop))?;
+        let thread =
+            std::thread::Builder::new().name("catalog".into()).spawn(move || run(catalog, &needs, &logs, &stop))?;
         Ok(Self { running, thread })
     }
 
@@ -42,7 +43,12 @@ impl Watcher {
     }
 }
 
-fn run(mut catalog: Catalog, needs: &watch::Receiver<Needs>, logs: &watch::Sender<Snapshot>, stop: &PipeReader) -> Catalog {
+fn run(
+    mut catalog: Catalog,
+    needs: &watch::Receiver<Needs>,
+    logs: &watch::Sender<Snapshot>,
+    stop: &PipeReader,
+) -> Catalog {
     let mut events = Events::new();
     let (mut scan_due, mut poll_due) = (Instant::now(), Instant::now());
     loop {
@@ -69,7 +75,9 @@ fn run(mut catalog: Catalog, needs: &watch::Receiver<Needs>, logs: &watch::Sende
         logs.send_replace(catalog.snapshot());
 
         let due = if polling { scan_due.min(poll_due) } else { scan_due };
-        if sleep(stop, None, GATHER) || sleep(stop, events.queue.as_ref(), due.saturating_duration_since(Instant::now())) {
+        if sleep(stop, None, GATHER)
+            || sleep(stop, events.queue.as_ref(), due.saturating_duration_since(Instant::now()))
+        {
             return catalog;
         }
     }
@@ -106,7 +114,8 @@ impl Events {
     }
 
     fn watch(&mut self, folder: &Path) {
-        let flags = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ONLYDIR;
+        let flags =
+            WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ONLYDIR;
         match self.queue.as_ref().ok_or(Errno::MFILE).and_then(|queue| inotify::add_watch(queue, folder, flags)) {
             Ok(watch) => drop(self.folders.insert(watch, folder.to_owned())),
             Err(Errno::NOENT | Errno::NOTDIR) => {}
@@ -137,7 +146,9 @@ impl Events {
             changes.everything |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
             let Some(folder) = self.folders.get(&event.wd()) else { continue };
             if folder == root {
-                changes.pods.extend(event.file_name().map(|name| root.join(std::ffi::OsStr::from_bytes(name.to_bytes()))));
+                changes
+                    .pods
+                    .extend(event.file_name().map(|name| root.join(std::ffi::OsStr::from_bytes(name.to_bytes()))));
             } else if folder.parent() == Some(root) {
                 changes.pods.insert(folder.clone());
             } else if is_write {

@@ -29,7 +29,10 @@ impl Pipeline {
             tracing::error!(pipeline = ?self.name, revision = ?failure.revision, cause = ?failure.message, "cannot load");
         }
         self.trial_ended = watch::Sender::new(());
-        let probe = |destination: &Arc<Destination>| Probe { destination: destination.clone(), trial_ended: self.trial_ended.subscribe() };
+        let probe = |destination: &Arc<Destination>| Probe {
+            destination: destination.clone(),
+            trial_ended: self.trial_ended.subscribe(),
+        };
         self.plan.changed_destinations().map(probe).collect()
     }
 
@@ -72,7 +75,8 @@ fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
         }
     }
     let in_stable = destinations(lanes, plan.stable.as_ref().map(|stable| &stable.revision));
-    let (in_fallback, in_previous) = (destinations(lanes, plan.fallback()), destinations(lanes, plan.previous.as_ref()));
+    let (in_fallback, in_previous) =
+        (destinations(lanes, plan.fallback()), destinations(lanes, plan.previous.as_ref()));
     let mut bindings = in_active.into_iter().zip(in_stable).zip(in_fallback.iter().zip(&in_previous));
     lanes.retain_mut(|lane| {
         let Some(((active, stable), (fallback, previous))) = bindings.next() else { return false };

@@ -12,7 +12,8 @@ pub struct Label<'a> {
 /// Offsets belong to the name. A sink that is only renamed keeps them too, or it would repeat itself, and so does one
 /// that replaces another outright, or the old one's backlog would be lost.
 pub fn bind(lanes: &[Label<'_>], sinks: &[Label<'_>]) -> Vec<Option<usize>> {
-    let rules: [fn(&Label<'_>, &Label<'_>) -> bool; 3] = [|a, b| a.name == b.name, |a, b| a.address == b.address, |_, _| true];
+    let rules: [fn(&Label<'_>, &Label<'_>) -> bool; 3] =
+        [|a, b| a.name == b.name, |a, b| a.address == b.address, |_, _| true];
     let mut bound = vec![None; lanes.len()];
     for belongs in rules {
         for (index, sink) in sinks.iter().enumerate() {

@@ -45,7 +45,8 @@ impl Span {
 
     fn runs_into(&self, next: &Self) -> bool {
         let start = if next.from.has_unfinished() { End::Unfinished } else { End::Clean };
-        (&self.rollout, self.delivery, self.until, self.end) == (&next.rollout, next.delivery, next.from.offset(), start)
+        (&self.rollout, self.delivery, self.until, self.end)
+            == (&next.rollout, next.delivery, next.from.offset(), start)
     }
 }
 

@@ -91,7 +91,14 @@ impl Lane {
         }
     }
 
-    pub(super) fn finish(&mut self, ticket: &Ticket, release: &Release, completion: Completion, plan: &Plan, now: Instant) {
+    pub(super) fn finish(
+        &mut self,
+        ticket: &Ticket,
+        release: &Release,
+        completion: Completion,
+        plan: &Plan,
+        now: Instant,
+    ) {
         if let Some(index) = self.live.iter().position(|rollout| *rollout == release.rollout) {
             self.live.swap_remove(index);
         }

@@ -33,7 +33,13 @@ impl Observer {
             Some(lane) => Reader::beside(&lane.reader),
             None => Reader::at_recent(node, RECENT_BYTES),
         };
-        Self { stage: trial.stage.clone(), comparison: Comparison::default(), owner: Owner::default(), reader, in_flight: false }
+        Self {
+            stage: trial.stage.clone(),
+            comparison: Comparison::default(),
+            owner: Owner::default(),
+            reader,
+            in_flight: false,
+        }
     }
 
     pub fn next_job(&mut self, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {

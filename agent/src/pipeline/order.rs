@@ -44,8 +44,13 @@ impl PartialEq for Owner {
 }
 
 pub enum Completion {
-    Acknowledged { progress: Vec<Progress>, rejected: u64 },
-    Withdrawn { records: u64 },
+    Acknowledged {
+        progress: Vec<Progress>,
+        rejected: u64,
+    },
+    Withdrawn {
+        records: u64,
+    },
     /// The job itself failed. Nothing was sent.
     Failed,
 }

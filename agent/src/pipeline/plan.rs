@@ -116,11 +116,17 @@ struct Loader {
 impl Loader {
     fn trial(&mut self, trial: &protocol::Trial) -> Result<Trial, LoadFailure> {
         let candidate = self.release(&trial.candidate.clone().unwrap_or_default())?;
-        let expect = trial.expect_dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
-            revision: candidate.revision.hash.clone(),
-            message: format!("spec.rollout.expect.dropped: {why}"),
-        })?;
-        Ok(Trial { candidate, delivers: trial.delivers, stage: trial.stage.clone(), expect_dropped: expect.map(Arc::new) })
+        let expect =
+            trial.expect_dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
+                revision: candidate.revision.hash.clone(),
+                message: format!("spec.rollout.expect.dropped: {why}"),
+            })?;
+        Ok(Trial {
+            candidate,
+            delivers: trial.delivers,
+            stage: trial.stage.clone(),
+            expect_dropped: expect.map(Arc::new),
+        })
     }
 
     fn rollback(&mut self, rollback: &protocol::Rollback) -> Option<Rollback> {
@@ -143,7 +149,8 @@ impl Loader {
         if let Some(loaded) = self.loaded.iter().find(|it| it.hash == revision.hash && it.spec == revision.spec) {
             return Ok(loaded.clone());
         }
-        let failure = |error: anyhow::Error| LoadFailure { revision: revision.hash.clone(), message: error.to_string() };
+        let failure =
+            |error: anyhow::Error| LoadFailure { revision: revision.hash.clone(), message: error.to_string() };
         let compiled = Arc::new(self.compile(revision).map_err(failure)?);
         self.loaded.push(compiled.clone());
         Ok(compiled)

@@ -166,8 +166,8 @@ impl Reader {
     /// Frees logs whose job has ended, whatever came of it.
     pub fn release(&mut self, logs: &[Arc<LogKey>]) {
         for log in logs {
- self.busy.remove(log);
- }
+            self.busy.remove(log);
+        }
     }
 
     /// Leaves a log alone for a moment, after a read of it failed.
@@ -225,8 +225,8 @@ impl Reader {
             return None;
         }
         if let Some(old) = log.files[..index].last().filter(|_| self.offset(file) == 0) {
-            if !clock.has_passed(old.changed + OLD_FILE_QUIET) {
-                return clock.has_passed(file.first_seen + NEW_FILE_PATIENCE).then_some(step);
+            if !clock.has_passed((old.changed + OLD_FILE_QUIET).min(file.first_seen + NEW_FILE_PATIENCE)) {
+                return None;
             }
             if !self.has_unfinished(file)
                 && let Some(position) = self.tracks.get_mut(&old.id).map(|track| track.position.hand_over())

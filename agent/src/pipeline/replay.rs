@@ -68,7 +68,8 @@ impl Lane {
             };
             let address = self.bound.stable.as_ref().filter(|_| is_wanted).map(|destination| destination.address);
             let mut files = log.files.iter();
-            let Some((file, span)) = files.find_map(|file| self.next_span(file, rollback, address.is_some(), totals)) else {
+            let Some((file, span)) = files.find_map(|file| self.next_span(file, rollback, address.is_some(), totals))
+            else {
                 continue;
             };
             bytes += span.bytes();

@@ -41,7 +41,8 @@ impl Pipeline {
         let active = self.plan.active();
         let judged = self.plan.trial.as_ref().map(|trial| &trial.candidate).or(active);
         let destinations = judged.iter().flat_map(|release| &release.revision.destinations);
-        let failures = destinations.filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()? }));
+        let failures =
+            destinations.filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()? }));
         PipelineReport {
             name: self.name.to_string(),
             rollout: active.map(|active| active.rollout.clone()).unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 mod courier;
 mod probes;
-mod supervisor;
+pub(crate) mod supervisor;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -43,7 +43,7 @@ pub enum Mode {
     Operator(control::Settings),
 }
 
-enum Event {
+pub(crate) enum Event {
     Started(Ticket, u64),
     Finished(Ticket, Completion),
     Probed,
@@ -61,7 +61,9 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let state = store.load()?;
     let state_health = StateHealth { was_damaged: state.is_none(), failed_saves: 0 };
     if state_health.was_damaged {
-        tracing::error!("the stored state is damaged; reading every log again, so records will repeat with their first ids");
+        tracing::error!(
+            "the stored state is damaged; reading every log again, so records will repeat with their first ids"
+        );
     }
     let state = state.unwrap_or_default();
     let stored = state.assignment.as_deref().and_then(|bytes| Assignment::decode(bytes).ok());
@@ -69,7 +71,8 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
         tracing::warn!(dir = ?settings.pod_logs_dir, %error, "cannot read the pod log folder; will keep trying");
     }
-    let mut catalog = Catalog::open(settings.pod_logs_dir, &state.logs, store.kept_dir(), settings.keep_bytes, handle_limit());
+    let mut catalog =
+        Catalog::open(settings.pod_logs_dir, &state.logs, store.kept_dir(), settings.keep_bytes, handle_limit());
     catalog.scan_all(Instant::now(), &mut |_| {});
     let cluster = manifest.is_none().then(ClusterView::default);
     let agent = Agent::restore(state, catalog.snapshot(), settings.identity.clone(), cluster, Instant::now());
@@ -82,7 +85,9 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let (events_sender, events) = mpsc::unbounded_channel();
     let watcher = Watcher::start(catalog, needs_receiver, logs_sender)?;
     match mode {
-        Mode::Manifest(path) => tokio::spawn(standalone::reload(path, signal(SignalKind::hangup())?, assignments_sender)),
+        Mode::Manifest(path) => {
+            tokio::spawn(standalone::reload(path, signal(SignalKind::hangup())?, assignments_sender))
+        }
         Mode::Operator(control) => {
             let node = settings.identity.node.context("K8S_NODE_NAME is not set")?;
             tokio::spawn(cluster::watch(node, cluster_sender));

@@ -1,8 +1,10 @@
 //! The main loop: feeds events to the [`Agent`], starts what it orders, and stores and reports what it knows.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use lockrise_protocol::{Assignment, Report};
 use tokio::sync::{mpsc, watch};
 
@@ -11,7 +13,7 @@ use super::{Event, courier};
 use crate::agent::Agent;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
-use crate::logs::{Needs, Snapshot, Watcher};
+use crate::logs::{Catalog, Needs, Snapshot, Watcher};
 use crate::metrics::{self, StateHealth};
 use crate::store::Store;
 use crate::workers::Workers;
@@ -60,7 +62,15 @@ pub struct Work {
 impl Work {
     pub fn new(now: Instant) -> Self {
         let workers = Workers::new();
-        Self { workers, in_flight: 0, last_order: now, is_saving: false, is_save_failing: false, next_save: now, next_report: now }
+        Self {
+            workers,
+            in_flight: 0,
+            last_order: now,
+            is_saving: false,
+            is_save_failing: false,
+            next_save: now,
+            next_report: now,
+        }
     }
 }
 
@@ -157,17 +167,15 @@ impl Supervisor {
     }
 
     /// Delivery goes on without saves: the cost of a restart is then a repeat, not a loss.
-    fn note_save(&mut self, result: std::io::Result<()>) {
+    fn note_save(&mut self, result: io::Result<()>) {
         self.work.is_saving = false;
         match (&result, std::mem::replace(&mut self.work.is_save_failing, result.is_err())) {
             (Err(error), false) => tracing::error!(%error, "cannot store offsets; a restart would repeat records"),
             (Ok(()), true) => tracing::info!("offsets are stored again"),
             _ => {}
         }
-        if result.is_err() {
-            self.state_health.failed_saves += 1;
-            self.agent.mark_unsaved();
-        }
+        self.state_health.failed_saves += u64::from(result.is_err());
+        self.agent.save_ended(result.is_ok());
     }
 
     async fn shut_down(mut self, watcher: Watcher) -> anyhow::Result<()> {
@@ -191,11 +199,17 @@ impl Supervisor {
             self.wait((start + GIVE_UP).max(Instant::now() + REPORT_EVERY)).await;
         }
 
-        let now = Instant::now();
-        catalog.scan_all(now, &mut |_| {});
-        self.agent.set_logs(catalog.snapshot(), now);
-        catalog.poll(&self.agent.needs(), true, now);
-        self.agent.set_logs(catalog.snapshot(), now);
-        self.store.save(&self.agent.take_state()?).map_err(|error| anyhow::anyhow!("cannot store offsets: {error}"))
+        close(&mut self.agent, &mut catalog, &self.store, Instant::now()).context("cannot store offsets")
     }
+}
+
+/// Stores the offsets, and copies the deleted files that they still need.
+pub fn close(agent: &mut Agent, catalog: &mut Catalog, store: &Store, now: Instant) -> io::Result<()> {
+    catalog.scan_all(now, &mut |_| {});
+    agent.set_logs(catalog.snapshot(), now);
+    let saved = store.save(&agent.take_state()?);
+    agent.save_ended(saved.is_ok());
+    catalog.poll(&agent.needs(), true, now);
+    agent.set_logs(catalog.snapshot(), now);
+    store.save(&agent.take_state()?)
 }

@@ -50,6 +50,8 @@ pub struct Refusal {
 pub enum Complaint {
     Invalid,
     TooLarge,
+    /// Too large, or over a rate limit. A smaller request may pass, but no record is given up on it.
+    Exhausted,
 }
 
 pub fn classify(protocol: Protocol, reply: &Reply, now: SystemTime) -> Answer {
@@ -103,15 +105,18 @@ fn classify_grpc(code: Code, reply: &Reply) -> Answer {
     let retry_after = header(&reply.headers, "grpc-status-details-bin")
         .and_then(|details| STANDARD_NO_PAD.decode(details.trim_end_matches('=')).ok())
         .and_then(|status| messages::retry_delay(&status));
-    let message = header(&reply.headers, "grpc-message").unwrap_or_default();
+    let message = header(&reply.headers, "grpc-message").unwrap_or_default().replace("%20", " ");
     match code {
         Code::Ok => Answer::Accepted { rejected: grpc_rejections(reply).unwrap_or(0) },
         Code::InvalidArgument => refused(Complaint::Invalid),
-        Code::ResourceExhausted if retry_after.is_none() => refused(Complaint::TooLarge),
-        // tonic's wording. Any other OUT_OF_RANGE is retryable.
-        Code::OutOfRange if message.replace("%20", " ").contains("message length too large") => {
-            refused(Complaint::TooLarge)
+        Code::ResourceExhausted if retry_after.is_none() => {
+            // The wordings of gRPC's Go, C, Java and Rust servers.
+            let is_about_size =
+                ["larger than max", "exceeds maximum size", "size limit"].iter().any(|words| message.contains(words));
+            refused(if is_about_size { Complaint::TooLarge } else { Complaint::Exhausted })
         }
+        // tonic's wording. Any other OUT_OF_RANGE is retryable.
+        Code::OutOfRange if message.contains("message length too large") => refused(Complaint::TooLarge),
         _ => Answer::Failed(Setback { failure, retry_after }),
     }
 }

@@ -46,7 +46,7 @@ fn only_a_few_grpc_codes_say_anything_about_the_data() {
         match code {
             Code::Ok => assert_eq!(answer, Answer::Accepted { rejected: 0 }),
             Code::InvalidArgument => assert_eq!(refusal(answer).complaint, Complaint::Invalid),
-            Code::ResourceExhausted => assert_eq!(refusal(answer).complaint, Complaint::TooLarge),
+            Code::ResourceExhausted => assert_eq!(refusal(answer).complaint, Complaint::Exhausted),
             _ => assert_eq!(answer, Answer::Failed(Failure::Grpc(code).into())),
         }
     }

@@ -77,6 +77,16 @@ async fn retry_info_is_obeyed_and_splits_nothing() {
 }
 
 #[tokio::test]
+async fn a_rate_limit_that_lets_empty_requests_pass_costs_no_record() {
+    let limited = |message: &str| vec![Err(Status::resource_exhausted(message)), Ok(0)];
+    let (collector, sink) = start(Compression::None, limited("too many requests")).await;
+    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 0 });
+    assert_eq!(lock(&collector.stored).clone(), numbered(1));
+    let (_, sink) = start(Compression::None, limited("grpc: received message larger than max (9 vs. 8)")).await;
+    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 1 });
+}
+
+#[tokio::test]
 async fn invalid_data_is_dropped() {
     let (_, sink) = start(Compression::None, vec![Err(Status::invalid_argument("bad"))]).await;
     assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, Outcome::Acknowledged { rejected: 3 });

@@ -184,11 +184,15 @@ impl Sink {
         }
         // A backend that was refusing everything may have recovered between the two requests.
         let just_recovered = turn.follows(refusal.failure);
+        if refusal.complaint == Complaint::Exhausted && request.records <= 1 {
+            turn.failed(refusal.failure.into());
+            return Some(Progress::TryAgain);
+        }
         turn.succeeded();
         if just_recovered {
             return Some(Progress::TryAgain);
         }
-        let halves = if refusal.complaint == Complaint::TooLarge { self.halve(request) } else { None };
+        let halves = if refusal.complaint == Complaint::Invalid { None } else { self.halve(request) };
         Some(halves.map_or(Progress::Settled { rejected: request.records }, Progress::Split))
     }
 

@@ -21,7 +21,6 @@ fn offsets_move_only_on_acknowledgement() {
     app.say("2");
     rig.run(1);
     assert_eq!((rig.books().delivered, rig.books().in_flight), (1, 1));
-    rig.save();
     rig.start();
     rig.down.clear();
     rig.run(1);
@@ -137,7 +136,6 @@ fn a_deleted_pod_is_read_to_its_end_and_then_leaves_nothing_behind() {
     rig.run(1);
     app.delete_pod();
     rig.run(4);
-    rig.save();
     rig.start();
     rig.down.clear();
     rig.run(6);
@@ -191,6 +189,7 @@ fn ids_survive_the_loss_of_the_state() {
         app.rotate();
     }
     let first = rig.received.remove("a").unwrap();
+    fs::remove_file(rig.path("state/state")).unwrap();
     rig.start();
     rig.assign(stable(good()));
     rig.run(2);

@@ -23,7 +23,9 @@ fn labelled(key: &str) -> PodInfo {
 #[test]
 fn nothing_is_read_before_it_is_known_whether_the_pod_opted_out() {
     let mut rig = Rig::with(in_cluster(), stable(good()));
-    for (namespace, pod) in [("shop", "web"), ("shop", "private"), ("system", "agent"), ("system", "me"), ("shop", "static")] {
+    for (namespace, pod) in
+        [("shop", "web"), ("shop", "private"), ("system", "agent"), ("system", "me"), ("shop", "static")]
+    {
         rig.container(namespace, pod).say(pod);
     }
     rig.run(3);

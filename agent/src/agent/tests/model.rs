@@ -11,7 +11,7 @@ use super::rig::{Limits, Rig, dropping, good, release, stable, trial};
 use crate::testing::Container;
 
 /// `LOCKRISE_SCHEDULES` asks for a longer run.
-const SCHEDULES: u64 = 150;
+const SCHEDULES: u64 = 200;
 const STEPS: usize = 80;
 
 struct Model {
@@ -22,6 +22,8 @@ struct Model {
     canary: Option<Release>,
     rollbacks: Vec<Rollback>,
     may_crash: bool,
+    /// Each action and its writer, for reading a failure.
+    trace: Vec<(u32, usize)>,
 }
 
 struct Writer {
@@ -45,7 +47,16 @@ impl Model {
         let mut rng = Rng::with_seed(seed);
         let job_bytes = [37, 300, usize::MAX][rng.usize(..3)];
         let rig = Rig::with(Limits { job_bytes, ..Limits::default() }, stable(good()));
-        let mut model = Self { may_crash: rng.bool(), rng, rig, writers: vec![], said: vec![], canary: None, rollbacks: vec![] };
+        let mut model = Self {
+            may_crash: rng.bool(),
+            rng,
+            rig,
+            writers: vec![],
+            said: vec![],
+            canary: None,
+            rollbacks: vec![],
+            trace: vec![],
+        };
         (0..2).for_each(|_| model.add_pod());
         model.rig.save();
         model
@@ -58,7 +69,9 @@ impl Model {
 
     fn step(&mut self) {
         let who = self.rng.usize(..self.writers.len());
-        match self.rng.u32(..100) {
+        let action = self.rng.u32(..100);
+        self.trace.push((action, who));
+        match action {
             0..30 => (0..self.rng.usize(1..4)).for_each(|_| self.write(who)),
             30..46 => self.rig.look(Duration::from_millis(self.rng.u64(..100))),
             46..60 => self.rig.read(),
@@ -86,7 +99,8 @@ impl Model {
         if let Some(rest) = writer.rest[stream].take() {
             return writer.container.write(&format!("{} F", STREAMS[stream]), &rest);
         }
-        let mut text = format!("{}:{}", self.said.len(), ["x", "y", "é"][self.rng.usize(..3)].repeat(self.rng.usize(..90)));
+        let mut text =
+            format!("{}:{}", self.said.len(), ["x", "y", "é"][self.rng.usize(..3)].repeat(self.rng.usize(..90)));
         self.said.push(text.clone());
         writer.rest[stream] = (self.rng.u32(..4) == 0).then(|| text.split_off(1));
         let tag = if writer.rest[stream].is_some() { "P" } else { "F" };
@@ -101,7 +115,9 @@ impl Model {
 
     fn move_files(&mut self, who: usize) {
         let writer = &mut self.writers[who];
-        match self.rng.u32(..10) {
+        let action = self.rng.u32(..10);
+        self.trace.push((100 + action, who));
+        match action {
             0..5 => drop(writer.container.rotate()),
             5..7 => {
                 writer.container.copy();
@@ -137,7 +153,9 @@ impl Model {
     fn change_revision(&mut self) {
         let rollout = format!("bad-{}", self.rollbacks.len());
         match self.canary.take() {
-            Some(canary) => self.rollbacks.push(Rollback { abandoned: Some(canary), policy: OffsetPolicy::Repair.into() }),
+            Some(canary) => {
+                self.rollbacks.push(Rollback { abandoned: Some(canary), policy: OffsetPolicy::Repair.into() })
+            }
             None if self.rng.bool() => self.canary = Some(dropping(&rollout, "x")),
             None => self.canary = Some(release(&rollout, json!({"sources": [{"podLogs": {"namespaces": ["typo"]}}]}))),
         }
@@ -166,8 +184,11 @@ impl Model {
         if self.may_crash {
             received.dedup();
         }
-        self.said.sort();
-        assert_eq!(received.iter().map(|it| &it.body).collect::<Vec<_>>(), Vec::from_iter(&self.said), "seed {seed}");
+        let times = |body: &String| received.iter().filter(|it| it.body == *body).count();
+        let not_once: Vec<_> =
+            self.said.iter().map(|body| (body, times(body))).filter(|(_, times)| *times != 1).collect();
+        let invented: Vec<_> = received.iter().filter(|it| !self.said.contains(&it.body)).collect();
+        assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {:?}", self.trace);
         assert_eq!(received.iter().map(|it| &it.uid).collect::<BTreeSet<_>>().len(), received.len(), "seed {seed}");
         assert_eq!((self.rig.books().in_flight, self.rig.books().bytes_lost), (0, 0), "seed {seed}");
     }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use lockrise_protocol::{Assignment, OffsetPolicy, PipelineAssignment, PipelineReport, Release, Revision, Rollback, Trial};
+use lockrise_protocol::{
+    Assignment, OffsetPolicy, PipelineAssignment, PipelineReport, Release, Revision, Rollback, Trial,
+};
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, any_value};
 use prost::Message;
@@ -17,6 +19,7 @@ use crate::cluster::ClusterView;
 use crate::logs::Catalog;
 use crate::origin::Identity;
 use crate::pipeline::{Books, Completion, Order, Ticket};
+use crate::runtime::supervisor::close;
 use crate::store::Store;
 use crate::testing::Container;
 use crate::worker::{Progress, Worker};
@@ -150,19 +153,18 @@ impl Rig {
                 self.now += Duration::from_millis(1);
                 self.read();
             }
+            self.save();
         }
     }
 
     pub fn save(&mut self) {
         self.store.save(&self.agent.take_state().unwrap()).unwrap();
+        self.agent.save_ended(true);
     }
 
     pub fn stop(&mut self) {
         std::mem::take(&mut self.requests).into_iter().for_each(|request| self.withdraw(request));
-        self.look(Duration::ZERO);
-        self.catalog.poll(&self.agent.needs(), true, self.now);
-        self.agent.set_logs(self.catalog.snapshot(), self.now);
-        self.save();
+        close(&mut self.agent, &mut self.catalog, &self.store, self.now).unwrap();
     }
 
     /// Starts again from what is stored. With no `stop` before it, this is a crash.
@@ -212,7 +214,8 @@ fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, 
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
     let mut catalog = Catalog::open(dir.join("pods"), &state.logs, store.kept_dir(), limits.keep_bytes, limits.handles);
     catalog.scan_all(now, &mut |_| {});
-    let identity = Identity { node: Some("node-1".into()), namespace: Some("system".into()), pod_uid: Some("uid-me".into()) };
+    let identity =
+        Identity { node: Some("node-1".into()), namespace: Some("system".into()), pod_uid: Some("uid-me".into()) };
     let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), now);
     assignment.into_iter().for_each(|assignment| drop(agent.assign(assignment)));
     (catalog, agent)
@@ -258,5 +261,8 @@ pub fn trial(candidate: Release, delivers: bool) -> PipelineAssignment {
 }
 
 pub fn rolled_back(abandoned: Release, policy: OffsetPolicy) -> PipelineAssignment {
-    PipelineAssignment { rollbacks: vec![Rollback { abandoned: Some(abandoned), policy: policy.into() }], ..stable(good()) }
+    PipelineAssignment {
+        rollbacks: vec![Rollback { abandoned: Some(abandoned), policy: policy.into() }],
+        ..stable(good())
+    }
 }

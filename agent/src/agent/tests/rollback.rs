@@ -98,7 +98,10 @@ fn a_deleted_pod_is_repaired_from_the_state_folder_or_counted() {
         rig.assign(rolled_back(dropping("bad", "x"), Repair));
         rig.run(5);
         let replay = rig.report().replays.remove(0);
-        assert_eq!((rig.bodies("a"), replay.done, replay.lost_bytes > 0, rig.files()), (bodies, true, keep_bytes == 0, 0));
+        assert_eq!(
+            (rig.bodies("a"), replay.done, replay.lost_bytes > 0, rig.files()),
+            (bodies, true, keep_bytes == 0, 0)
+        );
     }
 }
 

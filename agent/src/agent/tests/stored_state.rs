@@ -30,22 +30,3 @@ fn format_1_opens_with_its_offsets_fragments_ranges_and_kept_files() {
     rig.run(3);
     assert_eq!(rig.sorted_bodies("a"), ["deleted x", "first half", "rotated x"]);
 }
-
-#[test]
-fn make_fixture() {
-    use super::rig::{good, stable, trial};
-    let mut rig = Rig::with(Limits { cluster: Some(Default::default()), ..Limits::default() }, stable(good()));
-    let pod = std::sync::Arc::new(crate::cluster::PodInfo { uid: "u".into(), labels: [("a".into(), "b".into())].into(), workload: vec![("k8s.job.name".into(), "j".into())], ..Default::default() });
-    let view = crate::cluster::ClusterView { synced: true, pods: [("uid-web".into(), pod.clone()), ("uid-job".into(), pod)].into(), namespaces: [("shop".into(), Default::default())].into() };
-    rig.agent.set_cluster(view, rig.now);
-    let (mut web, mut job) = (rig.container("shop", "web"), rig.container("shop", "job"));
-    web.say("before x");
-    rig.run(1);
-    rig.assign(trial(dropping("bad", "x"), true));
-    web.say("rotated x"); web.rotate(); web.say("kept"); web.rotate(); web.write("stdout P", "first ");
-    job.say("deleted x");
-    rig.run(3);
-    job.delete_pod();
-    rig.stop();
-    copy_tree(&rig.path(""), Path::new("/tmp/state-v1"));
-}

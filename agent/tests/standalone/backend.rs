@@ -1,0 +1,64 @@
+//! An OTLP/gRPC backend that keeps the bodies that it receives.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
+use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
+use tokio::runtime::Runtime;
+use tokio_stream::wrappers::TcpListenerStream;
+use tonic::codec::CompressionEncoding;
+use tonic::{Request, Response, Status};
+
+pub struct Backend {
+    pub address: SocketAddr,
+    state: Arc<State>,
+    _runtime: Runtime,
+}
+
+#[derive(Default)]
+struct State {
+    is_down: AtomicBool,
+    bodies: Mutex<Vec<String>>,
+}
+
+impl Backend {
+    pub fn start() -> Self {
+        let (runtime, state) = (Runtime::new().unwrap(), Arc::<State>::default());
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let address = listener.local_addr().unwrap();
+        let service = LogsServiceServer::from_arc(state.clone()).accept_compressed(CompressionEncoding::Gzip);
+        runtime
+            .spawn(tonic::transport::Server::builder().serve_with_incoming(service, TcpListenerStream::new(listener)));
+        Self { address, state, _runtime: runtime }
+    }
+
+    pub fn set_down(&self, is_down: bool) {
+        self.state.is_down.store(is_down, Ordering::Relaxed);
+    }
+
+    pub fn bodies(&self) -> Vec<String> {
+        self.state.bodies.lock().unwrap().clone()
+    }
+}
+
+#[tonic::async_trait]
+impl LogsService for State {
+    async fn export(
+        &self,
+        request: Request<ExportLogsServiceRequest>,
+    ) -> Result<Response<ExportLogsServiceResponse>, Status> {
+        if self.is_down.load(Ordering::Relaxed) {
+            return Err(Status::unavailable("down"));
+        }
+        let scopes = request.into_inner().resource_logs.into_iter().flat_map(|logs| logs.scope_logs);
+        let bodies = scopes.flat_map(|scope| scope.log_records).map(|record| match record.body.unwrap().value {
+            Some(Value::StringValue(text)) => text,
+            other => panic!("not text: {other:?}"),
+        });
+        self.bodies.lock().unwrap().extend(bodies);
+        Ok(Response::new(ExportLogsServiceResponse::default()))
+    }
+}
