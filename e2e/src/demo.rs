@@ -61,8 +61,6 @@ fn repair_after_canary(scene: &Scene) -> Result<()> {
     let Rollback { repaired, .. } = scene.pipeline.await_replay()?;
     ensure!(repaired > 0, "the canary dropped nothing, so this run shows no repair");
     say(&paint(GREEN, &format!("The canary was rolled back, and the {repaired} lines that it dropped were repaired.")));
-    println!("\n    $ kubectl get {}", scene.pipeline.reference());
-    scene.cluster.kubectl(&["get", &scene.pipeline.reference()])?.lines().for_each(|line| println!("    {line}"));
     Ok(())
 }
 

@@ -17,7 +17,8 @@ const LEVELS: [&str; 10] = ["debug", "debug", "info", "info", "info", "info", "i
 const MESSAGES: [&str; 6] =
     ["request served", "cache miss", "order placed", "retrying upstream", "token refreshed", r#"no \"etag\" sent"#];
 const METHODS: [&str; 5] = ["GET", "GET", "GET", "POST", "PUT"];
-const PATHS: [&str; 5] = ["/api/orders", "/api/carts", "/api/users", "/items", "/api/v2/search"];
+const PATHS: [&str; 5] =
+    ["/api/v1/shop/orders", "/api/v1/shop/carts", "/api/v1/accounts/users", "/catalog/items", "/api/v2/search/results"];
 const CALLERS: [&str; 4] = ["http/server.go", "db/pool.go", "cart/api.go", "auth/jwt.go"];
 const STATUSES: [u16; 8] = [200, 200, 200, 200, 201, 304, 404, 500];
 

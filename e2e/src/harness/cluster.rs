@@ -79,7 +79,7 @@ fn kubectl(arguments: &[&str], input: &str) -> Result<String> {
     child.stdin.take().context("kubectl has no input")?.write_all(input.as_bytes())?;
     let output = child.wait_with_output()?;
     ensure!(output.status.success(), "kubectl {}: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 pub(super) fn is_ready(pod: &Pod) -> bool {

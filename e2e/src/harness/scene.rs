@@ -131,8 +131,10 @@ impl Scene {
         let mut written = BTreeMap::new();
         for writer in &self.writers {
             writer.set_rate(0)?;
-            // Files are read in order, so when these have arrived, nothing before them is still unread.
-            written.insert(writer.name.clone(), writer.burst(Line::CYCLE)?);
+            // Files are read in order, so once the last line has arrived, nothing is unread. No filter in use drops the
+            // first line of a cycle, so the writer ends on one.
+            let lines = 2 * Line::CYCLE + 1 - writer.written()? % Line::CYCLE;
+            written.insert(writer.name.clone(), writer.burst(lines)?);
         }
         wait::until("each writer's last lines", || {
             let report = self.report()?;

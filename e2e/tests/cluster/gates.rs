@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use lockrise_e2e::harness::spec::{self, DEBUG_FILTER, HEALTH_CHECK_FILTER, INVERTED_FILTER};
-use lockrise_e2e::harness::{Role, Scene};
+use lockrise_e2e::harness::{Role, Scene, Status};
 use lockrise_e2e::line::Line;
 use lockrise_e2e::wait;
 use serde_json::{Value, json};
@@ -104,7 +104,8 @@ fn a_step_waits_for_min_records_and_then_goes_on() -> Result<()> {
     })?;
 
     scene.writers[0].burst(100)?;
-    let waiting = scene.pipeline.await_status("short of records", |status| status.message.contains("minRecords"))?;
+    let is_short = |status: &Status| status.message.contains("100 records") && status.message.contains("minRecords");
+    let waiting = scene.pipeline.await_status("short of records", is_short)?;
     assert_eq!((waiting.phase.as_str(), &waiting.stable_revision), ("Progressing", &stable));
 
     scene.writers.iter().try_for_each(|writer| writer.set_rate(200))?;
