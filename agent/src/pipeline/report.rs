@@ -62,6 +62,7 @@ impl Pipeline {
             replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
             failing_sinks: failures.collect(),
             probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
+            sink_pressure: Vec::new(),
         }
     }
 
