@@ -19,7 +19,7 @@ pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
 pub use revision::RevisionSpec;
 pub use rollout::{Analysis, Expect, OffsetPolicy, Pause, RollbackPolicy, Rollout, Stage, Step, StepKind};
-pub use scalar::{Duration, NodeCount, Percent};
+pub use scalar::{Duration, NodeCount, Percent, Size};
 pub use selector::{LabelSelector, Labels, Requirement, SelectorOperator};
 pub use sink::{Compression, OtlpSink, Protocol, Sink};
 pub use source::{PodLogs, PodMatch, Source};

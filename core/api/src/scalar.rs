@@ -1,4 +1,4 @@
-//! Small values that are written as text: durations, percentages, node counts and keywords.
+//! Small values that are written as text: durations, sizes, percentages, node counts and keywords.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -104,6 +104,49 @@ impl<'de> Deserialize<'de> for Duration {
 }
 
 inline_schema!(Duration, {"type": "string"});
+
+/// A number of bytes, written as a Kubernetes quantity such as `64Ki`, `1.5Gi` or `10M`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size(pub u64);
+
+impl Size {
+    const UNITS: [(&str, u64); 9] = [
+        ("ti", 1 << 40),
+        ("gi", 1 << 30),
+        ("mi", 1 << 20),
+        ("ki", 1 << 10),
+        ("t", 1_000_000_000_000),
+        ("g", 1_000_000_000),
+        ("m", 1_000_000),
+        ("k", 1000),
+        ("", 1),
+    ];
+
+    fn parse(text: &str) -> Option<Self> {
+        // To Kubernetes a small `m` is a thousandth, and to most people a million.
+        let text = Some(text.trim()).filter(|text| !text.ends_with('m'))?.to_ascii_lowercase();
+        let text = text.strip_suffix('b').unwrap_or(&text);
+        let (number, unit) = Self::UNITS.iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?, unit)))?;
+        let bytes = number.trim_end().parse::<f64>().ok()? * *unit as f64;
+        (0.0..=(1u64 << 53) as f64).contains(&bytes).then_some(Self(bytes as u64))
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Self::parse(&text).ok_or_else(|| D::Error::custom(format!("{value} is not a size, such as 64Ki, 10M or 1Gi")))
+    }
+}
+
+inline_schema!(Size, {"x-kubernetes-int-or-string": true});
 
 /// A share from `0%` to `100%`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]

@@ -47,3 +47,15 @@ fn keywords_ignore_letter_case() {
     assert_eq!(to_value(Protocol::Grpc).unwrap(), json!("GRPC"));
     assert!(from_value::<Protocol>(json!("udp")).unwrap_err().to_string().contains("`HTTP` or `GRPC`"));
 }
+
+#[test]
+fn sizes_are_quantities() {
+    for (value, bytes) in
+        [(json!(4096), 4096), (json!("1.5Ki"), 1536), (json!("2 MiB"), 2 << 20), (json!("3M"), 3_000_000)]
+    {
+        assert_eq!(from_value::<Size>(value).unwrap(), Size(bytes));
+    }
+    for value in [json!("500m"), json!("-1"), json!("lots"), json!("1e30"), json!(null)] {
+        assert!(from_value::<Size>(value).is_err());
+    }
+}
