@@ -302,10 +302,18 @@ spec:
               sinks:
                 description: Where records go. Each sink gets every record.
                 items:
-                  description: >-
-                    One destination. Each has its own offsets, so one that fails does not hold up
-                    another.
+                  description: "One destination: exactly one of otlp and file. Each has its own offsets, so one that fails does not hold up another."
                   properties:
+                    file:
+                      description: A file on the node, or the agent's standard output.
+                      properties:
+                        path:
+                          description: >-
+                            The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                            default) is standard output.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: >-
                         Unique in the pipeline. Offsets belong to this name, so a backlog follows the
@@ -323,17 +331,117 @@ spec:
                             An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
                             already ends with it.
                           type: string
+                        headers:
+                          description: Added to every request. Over gRPC they are metadata.
+                          items:
+                            description: >-
+                              A header of every request. It has exactly one of value, secretKeyRef and
+                              resourceAttribute.
+                            properties:
+                              fallback:
+                                description: >-
+                                  The whole value for a resource that lacks resourceAttribute. By default the
+                                  header is then left out.
+                                type: string
+                              name:
+                                description: The header's name, such as Authorization or X-Scope-OrgID.
+                                type: string
+                              prefix:
+                                description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                type: string
+                              resourceAttribute:
+                                description: >-
+                                  Takes the value from this attribute of the records' resource, such as
+                                  k8s.namespace.name.
+                                type: string
+                              secretKeyRef:
+                                description: Takes the value from a Secret, without white space at its ends.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              value:
+                                description: >-
+                                  A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                  the nodes.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
                         protocol:
                           description: HTTP (the default) or GRPC. Both carry protobuf.
                           pattern: ^(?i)(HTTP|GRPC)$
                           type: string
+                        tls:
+                          description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                          properties:
+                            ca:
+                              description: >-
+                                PEM certificates of the only authorities to trust. The default is the public
+                                ones.
+                              properties:
+                                key:
+                                  description: The key in that Secret.
+                                  type: string
+                                name:
+                                  description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            clientCertificate:
+                              description: The PEM certificate chain to present. It needs clientKey.
+                              properties:
+                                key:
+                                  description: The key in that Secret.
+                                  type: string
+                                name:
+                                  description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            clientKey:
+                              description: The unencrypted PEM private key of clientCertificate.
+                              properties:
+                                key:
+                                  description: The key in that Secret.
+                                  type: string
+                                name:
+                                  description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            serverName:
+                              description: >-
+                                The name that the backend's certificate must have. The default is the
+                                endpoint's host.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - endpoint
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
-                  - otlp
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
@@ -831,6 +939,34 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              sinks:
+                description: The sinks that are under back-pressure on some node.
+                items:
+                  properties:
+                    bufferPercent:
+                      description: >-
+                        How full the sink's disk buffer is on the node where it is fullest, in steps of
+                        10.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: The sink's name.
+                      type: string
+                    nodes:
+                      description: How many nodes are on that rung.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rung:
+                      description: "The worst rung on any node. From best to worst: Retry, Disk, Shed, Pause."
+                      pattern: ^(?i)(Retry|Disk|Shed|Pause)$
+                      type: string
+                    since:
+                      description: When that rung became the worst.
+                      type: string
+                  type: object
+                type: array
               stable:
                 description: The rollout that made the stable revision.
                 properties:

@@ -13,12 +13,14 @@ use crate::cluster::ClusterView;
 use crate::logs::{Need, Needs, Place, Snapshot};
 use crate::origin::{Identity, Node};
 use crate::pipeline::{Completion, Lane, Order, Pipeline, Probe, Share, Ticket};
+use crate::sink::Secrets;
 use crate::store::State;
 
 pub struct Agent {
     node: Node,
     pipelines: BTreeMap<String, Pipeline>,
     assignment: Option<Assignment>,
+    secrets: Secrets,
     /// There is something that the last save does not hold.
     is_unsaved: bool,
     /// Deleted files that the state being saved, and the state last saved, have no more use for.
@@ -40,6 +42,7 @@ impl Agent {
             node: Node::new(identity, cluster, state.metadata),
             pipelines: state.pipelines.into_iter().map(pipeline).collect(),
             assignment: None,
+            secrets: Secrets::default(),
             is_unsaved: false,
             releasing: HashSet::new(),
             released: HashSet::new(),
@@ -56,13 +59,19 @@ impl Agent {
         self.pipelines.iter().map(|(name, pipeline)| (name.as_str(), pipeline))
     }
 
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// The assignment is stored, so its Secrets must have been moved to [`Self::secrets`].
     pub fn assign(&mut self, assignment: Assignment) -> Vec<Probe> {
         let names: HashSet<_> = assignment.pipelines.iter().map(|pipeline| &pipeline.name).collect();
         self.pipelines.retain(|name, _| names.contains(name));
         let mut probes = Vec::new();
         for assigned in &assignment.pipelines {
             let new = || Pipeline::new(&assigned.name, Default::default());
-            probes.extend(self.pipelines.entry(assigned.name.clone()).or_insert_with(new).assign(assigned, &self.node));
+            let pipeline = self.pipelines.entry(assigned.name.clone()).or_insert_with(new);
+            probes.extend(pipeline.assign(assigned, &self.node, &self.secrets));
         }
         self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
         self.assignment = Some(assignment);

@@ -1,13 +1,15 @@
-//! Pipelines from a manifest file, for running with no cluster.
+//! Pipelines and their Secrets from a manifest file, for running with no cluster.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use lockrise_api::manifest;
+use lockrise_api::SecretKeyRef;
+use lockrise_api::manifest::{self, Manifest};
 use lockrise_engine::{Condition, Program};
-use lockrise_protocol::{Assignment, PipelineAssignment, Release, Revision};
+use lockrise_protocol::{Assignment, PipelineAssignment, Release, Revision, SecretValue};
 use tokio::signal::unix::Signal;
 use tokio::sync::watch;
 
@@ -16,15 +18,30 @@ const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
 /// Every pipeline in the file must be valid.
 pub fn load(path: &Path) -> anyhow::Result<Assignment> {
-    let read = || {
+    let read = || -> anyhow::Result<Assignment> {
         let mut text = String::new();
         let file = File::open(path)?.take(MAX_MANIFEST_BYTES + 1);
         encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text)?;
         ensure!(text.len() as u64 <= MAX_MANIFEST_BYTES, "is larger than the limit of 16 MiB");
-        let pipelines = manifest::parse(&text)?;
-        pipelines.iter().map(|it| assign(it).with_context(|| it.name.escape_debug().to_string())).collect()
+        let manifest = manifest::parse(&text)?;
+        let pipelines =
+            manifest.pipelines.iter().map(|it| assign(it).with_context(|| it.name.escape_debug().to_string()));
+        Ok(Assignment { pipelines: pipelines.collect::<Result<_, _>>()?, secrets: secrets(&manifest) })
     };
-    Ok(Assignment { pipelines: read().with_context(|| path.display().to_string())? })
+    read().with_context(|| path.display().to_string())
+}
+
+/// A value that is missing holds up only the sinks that need it.
+fn secrets(manifest: &Manifest) -> Vec<SecretValue> {
+    let needed: BTreeSet<_> = manifest.pipelines.iter().flat_map(|it| it.spec.revision().secret_keys()).collect();
+    let find = |reference: SecretKeyRef| {
+        let Some(value) = manifest.secrets.get(&reference) else {
+            tracing::warn!("{reference} is not in the file; the sinks that need it keep their data until it is");
+            return None;
+        };
+        Some(SecretValue { value: value.to_vec(), name: reference.name, key: reference.key })
+    };
+    needed.into_iter().filter_map(find).collect()
 }
 
 fn assign(pipeline: &manifest::Pipeline) -> anyhow::Result<PipelineAssignment> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use lockrise_api::SecretValues;
 use lockrise_api::status::Timestamp;
 use tokio::sync::{Notify, watch};
 
@@ -17,6 +18,7 @@ pub struct Hub {
     roster: Mutex<Roster>,
     wakers: Mutex<HashMap<String, Arc<Notify>>>,
     directory: watch::Sender<Directory>,
+    secrets: watch::Sender<SecretValues>,
 }
 
 pub fn now() -> Timestamp {
@@ -25,7 +27,8 @@ pub fn now() -> Timestamp {
 
 impl Hub {
     pub fn new() -> Self {
-        Self { roster: Mutex::new(Roster::new(now())), wakers: Mutex::default(), directory: watch::Sender::default() }
+        let (wakers, directory, secrets) = Default::default();
+        Self { roster: Mutex::new(Roster::new(now())), wakers, directory, secrets }
     }
 
     pub fn roster(&self) -> MutexGuard<'_, Roster> {
@@ -61,6 +64,16 @@ impl Hub {
 
     pub fn directory(&self) -> watch::Receiver<Directory> {
         self.directory.subscribe()
+    }
+
+    /// Replaces every key of one Secret. A deleted one has none.
+    pub fn set_secret(&self, name: &str, values: impl IntoIterator<Item = (String, Vec<u8>)>) {
+        self.secrets.send_modify(|secrets| secrets.set_secret(name, values));
+        self.wake_all();
+    }
+
+    pub fn secrets(&self) -> watch::Receiver<SecretValues> {
+        self.secrets.subscribe()
     }
 
     fn wakers(&self) -> MutexGuard<'_, HashMap<String, Arc<Notify>>> {

@@ -14,6 +14,7 @@ mod pipeline;
 mod probes;
 mod rollout;
 mod roster;
+mod secrets;
 mod settings;
 mod watch;
 
@@ -49,10 +50,10 @@ pub async fn run(settings: Settings) -> anyhow::Result<()> {
 async fn operate(context: &Context, ready: &AtomicBool) -> anyhow::Result<()> {
     let identity = control::certificates::establish(context).await.context("could not set up the certificates")?;
     tokio::spawn(fleet::run(context.clone()));
-    membership::start(context).await;
+    tokio::join!(membership::start(context), secrets::start(context));
     pipeline::start(context).await;
 
-    // Only now: to an agent, a pipeline that is missing from an assignment has been deleted.
+    // Only now: to an agent, a pipeline or a Secret that is missing from an assignment has been deleted.
     let listener = control::listen(context.settings.control_addr)?;
     ready.store(true, Ordering::Relaxed);
     tracing::info!(address = %context.settings.control_addr, "every pipeline is known, so agents may attach");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::{Stream, StreamExt};
+use futures::Stream;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::DynamicObject;
 use kube::runtime::watcher::Config;
@@ -11,7 +11,7 @@ use lockrise_api::{FLEET_LABEL, FleetSpec};
 
 use crate::hub::{Hub, now};
 use crate::roster::{Roster, Seat};
-use crate::watch::{Change, changes};
+use crate::watch::{Change, catch_up, changes};
 use crate::{Context, kinds};
 
 /// Returns once the roster is complete, and goes on following the cluster in the background.
@@ -29,23 +29,16 @@ type Apply<K> = fn(&mut Roster, String, Option<K>) -> bool;
 
 async fn mirror<K: ResourceExt + Send + 'static>(
     hub: &Arc<Hub>,
-    mut changes: impl Stream<Item = Change<K>> + Send + Unpin + 'static,
+    changes: impl Stream<Item = Change<K>> + Send + Unpin + 'static,
     apply: Apply<K>,
 ) {
     let hub = hub.clone();
-    let is_complete = move |change: Change<K>| {
-        let (name, object) = match change {
-            Change::Put(object) => (object.name_any(), Some(object)),
-            Change::Gone(name) => (name, None),
-            Change::Complete => return true,
-        };
+    catch_up(changes, move |name, object| {
         if apply(&mut hub.roster(), name, object) {
             hub.wake_all();
         }
-        false
-    };
-    while changes.next().await.is_some_and(|change| !is_complete(change)) {}
-    tokio::spawn(changes.map(is_complete).count());
+    })
+    .await;
 }
 
 fn apply_fleet(roster: &mut Roster, name: String, fleet: Option<DynamicObject>) -> bool {

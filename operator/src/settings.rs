@@ -7,7 +7,7 @@ const SERVICE: &str = "lockrise-operator";
 const SERVICE_PORT: u16 = 9443;
 pub const AGENT_SERVICE_ACCOUNT: &str = "lockrise-agent";
 /// The Secret that holds the CA, and the ConfigMap that shows its certificate to agents.
-pub const CA_OBJECT: &str = "lockrise-ca";
+pub const CA_OBJECT: &str = lockrise_api::CA_SECRET;
 pub const CA_CERTIFICATE_KEY: &str = "ca.crt";
 
 #[derive(Clone, Debug, clap::Args)]

@@ -33,6 +33,23 @@ where
     watcher(api, config).default_backoff().map(translate).flat_map(stream::iter).boxed()
 }
 
+/// Gives `apply` each object by name, or its absence. Returns once all have been given, and goes on in the background.
+pub async fn catch_up<K: Resource + Send + 'static>(
+    mut changes: impl Stream<Item = Change<K>> + Send + Unpin + 'static,
+    apply: impl Fn(String, Option<K>) + Send + Sync + 'static,
+) {
+    let is_complete = move |change: Change<K>| {
+        match change {
+            Change::Put(object) => apply(object.name_any(), Some(object)),
+            Change::Gone(name) => apply(name, None),
+            Change::Complete => return true,
+        }
+        false
+    };
+    while changes.next().await.is_some_and(|change| !is_complete(change)) {}
+    tokio::spawn(changes.map(is_complete).count());
+}
+
 #[derive(Default)]
 struct Names {
     known: HashSet<String>,

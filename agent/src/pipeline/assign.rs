@@ -13,15 +13,16 @@ use super::order::Probe;
 use super::plan::{Destination, Plan, Revision};
 use super::reader::Reader;
 use crate::origin::Node;
+use crate::sink::Secrets;
 
 impl Pipeline {
     /// Returns the sinks to probe.
-    pub fn assign(&mut self, assignment: &PipelineAssignment, node: &Node) -> Vec<Probe> {
+    pub fn assign(&mut self, assignment: &PipelineAssignment, node: &Node, secrets: &Secrets) -> Vec<Probe> {
         if self.assignment.as_ref() == Some(assignment) {
             return Vec::new();
         }
         self.assignment = Some(assignment.clone());
-        match Plan::load(assignment, &self.plan) {
+        match Plan::load(assignment, &self.plan, secrets) {
             Ok(plan) => self.adopt(plan, node),
             Err(failure) => self.plan.failure = Some(failure),
         }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use lockrise_api::{OffsetPolicy, OtlpSink, RevisionSpec};
+use lockrise_api::{OffsetPolicy, RevisionSpec};
 use lockrise_engine::{Condition, Program};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
-use xxhash_rust::xxh3::xxh3_64;
 
-use crate::sink::Sink;
+use crate::sink::{Secrets, Sink};
 
 pub struct Revision {
     pub hash: String,
@@ -20,11 +19,11 @@ pub struct Revision {
 /// Shared by the revisions that agree on it, so that a swap keeps its connections and its back-off.
 pub struct Destination {
     pub name: String,
-    /// The same for two sinks that post to the same URL.
+    /// The same for two sinks whose data ends in the same place.
     pub address: u64,
     pub sink: Sink,
     pub has_answered_probe: AtomicBool,
-    spec: OtlpSink,
+    spec: lockrise_api::Sink,
 }
 
 #[derive(Clone)]
@@ -59,8 +58,8 @@ pub struct Plan {
 
 impl Plan {
     /// Reuses what `current` has already compiled. Fails only if stable does not load.
-    pub fn load(assignment: &PipelineAssignment, current: &Plan) -> Result<Self, LoadFailure> {
-        let mut loader = Loader { loaded: current.revisions().cloned().collect() };
+    pub fn load(assignment: &PipelineAssignment, current: &Plan, secrets: &Secrets) -> Result<Self, LoadFailure> {
+        let mut loader = Loader { loaded: current.revisions().cloned().collect(), secrets: secrets.clone() };
         let stable = assignment.stable.as_ref().map(|release| loader.release(release)).transpose()?;
         let trial = assignment.trial.as_ref().map(|trial| loader.trial(trial)).transpose();
         let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
@@ -111,6 +110,7 @@ impl Plan {
 
 struct Loader {
     loaded: Vec<Arc<Revision>>,
+    secrets: Secrets,
 }
 
 impl Loader {
@@ -166,13 +166,13 @@ impl Loader {
         })
     }
 
-    fn destination(&self, lockrise_api::Sink { name, otlp }: lockrise_api::Sink) -> anyhow::Result<Arc<Destination>> {
+    fn destination(&self, spec: lockrise_api::Sink) -> anyhow::Result<Arc<Destination>> {
         let mut known = self.loaded.iter().flat_map(|revision| &revision.destinations);
-        if let Some(same) = known.find(|known| known.name == name && known.spec == otlp) {
+        if let Some(same) = known.find(|known| known.spec == spec) {
             return Ok(same.clone());
         }
-        let address = xxh3_64(otlp.logs_url().map_err(anyhow::Error::msg)?.to_string().as_bytes());
-        let sink = Sink::new(&otlp)?;
-        Ok(Arc::new(Destination { name, address, sink, has_answered_probe: AtomicBool::new(false), spec: otlp }))
+        let sink = Sink::new(&spec, &self.secrets)?;
+        let (name, address) = (spec.name.clone(), sink.address());
+        Ok(Arc::new(Destination { name, address, sink, has_answered_probe: AtomicBool::new(false), spec }))
     }
 }

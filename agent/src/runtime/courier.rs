@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use super::Event;
 use crate::pipeline::{Completion, Order, Probe, Ticket};
-use crate::sink::{Outcome, Request};
+use crate::sink::{Outcome, Request, Route};
 use crate::workers::Workers;
 
 pub fn carry_out(order: Order, workers: Arc<Workers>, events: UnboundedSender<Event>) {
@@ -19,7 +19,8 @@ pub fn carry_out(order: Order, workers: Arc<Workers>, events: UnboundedSender<Ev
         let completion = match workers.run(job).await {
             Ok((progress, body)) => {
                 let records = progress.iter().map(|progress| progress.tally.records).sum();
-                let request = Request { body, records: progress.iter().map(|progress| progress.tally.encoded).sum() };
+                let encoded = progress.iter().map(|progress| progress.tally.encoded).sum();
+                let request = Request { body, records: encoded, route: Route::default() };
                 let _ = events.send(Event::Started(ticket.clone(), records));
                 match send(&ticket, request, async move { drop(withdraw.changed().await) }).await {
                     Outcome::Acknowledged { rejected } => Completion::Acknowledged { progress, rejected },

@@ -139,7 +139,8 @@ impl Supervisor {
         }
     }
 
-    pub fn assign(&mut self, assignment: Assignment) {
+    pub fn assign(&mut self, mut assignment: Assignment) {
+        self.agent.secrets().replace(std::mem::take(&mut assignment.secrets));
         for probe in self.agent.assign(assignment) {
             courier::probe(probe, self.channels.events_sender.clone());
         }

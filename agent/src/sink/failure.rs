@@ -18,6 +18,16 @@ pub enum Failure {
     Http(u16),
     #[error("gRPC {0:?}")]
     Grpc(tonic::Code),
+    #[error("credentials missing")]
+    CredentialsMissing,
+    #[error("a Secret's value does not fit in a header")]
+    UnusableHeader,
+    #[error("the CA is not a PEM certificate")]
+    UnusableCa,
+    #[error("the client certificate and key are not a PEM pair")]
+    UnusableIdentity,
+    #[error("cannot write: {0}")]
+    Write(std::io::ErrorKind),
 }
 
 /// A failed attempt, after which the data is kept.

@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use lockrise_api::Protocol;
 use opentelemetry_proto::tonic::collector::logs::v1::logs_service_server::{LogsService, LogsServiceServer};
 use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsServiceRequest, ExportLogsServiceResponse};
 use prost::Message;
 use tokio_stream::wrappers::TcpListenerStream;
 use tonic::codec::CompressionEncoding::Gzip;
-use tonic::transport::{Identity, Server, ServerTlsConfig};
+use tonic::transport::Server;
 use tonic::{Code, Status};
 
 use super::test_backend::*;
@@ -19,9 +20,10 @@ const MAX_MESSAGE_BYTES: usize = 20_000;
 
 /// Gives the scripted answers in order, a count of rejected records or a status, and then accepts everything.
 #[derive(Default)]
-struct Collector {
+pub struct Collector {
     script: Mutex<Vec<Result<i64, Status>>>,
-    stored: Mutex<Vec<String>>,
+    pub metadata: Mutex<Vec<http::HeaderMap>>,
+    pub stored: Mutex<Vec<String>>,
 }
 
 #[tonic::async_trait]
@@ -31,12 +33,13 @@ impl LogsService for Collector {
         request: tonic::Request<ExportLogsServiceRequest>,
     ) -> Result<tonic::Response<ExportLogsServiceResponse>, Status> {
         let rejected = lock(&self.script).pop().unwrap_or(Ok(0))?;
+        lock(&self.metadata).push(request.metadata().clone().into_headers());
         lock(&self.stored).extend(lines_of(request.into_inner()));
         Ok(tonic::Response::new(Message::decode(&partial_success(rejected)[..]).unwrap()))
     }
 }
 
-async fn serve(mut server: Server, mut script: Vec<Result<i64, Status>>) -> (Arc<Collector>, SocketAddr) {
+pub async fn serve(mut server: Server, mut script: Vec<Result<i64, Status>>) -> (Arc<Collector>, SocketAddr) {
     script.reverse();
     let collector = Arc::new(Collector { script: script.into(), ..Default::default() });
     let service = LogsServiceServer::from_arc(Arc::clone(&collector))
@@ -49,12 +52,7 @@ async fn serve(mut server: Server, mut script: Vec<Result<i64, Status>>) -> (Arc
 
 async fn start(compression: Compression, script: Vec<Result<i64, Status>>) -> (Arc<Collector>, Sink) {
     let (collector, address) = serve(Server::builder(), script).await;
-    (collector, Sink::new(&spec(format!("http://{address}"), Protocol::Grpc, compression)).unwrap())
-}
-
-async fn first_failure(sink: &Sink) -> String {
-    assert_eq!(sink.send(request(sink, &numbered(2)), sink.gate.until_backing_off()).await, Outcome::Withdrawn);
-    sink.failure().unwrap()
+    (collector, otlp_sink(format!("http://{address}"), Protocol::Grpc, compression))
 }
 
 #[tokio::test]
@@ -109,7 +107,7 @@ async fn an_encoding_that_the_backend_lacks_keeps_the_data_and_fails_the_probe()
     let (_, sink) = start(Compression::Zstd, Vec::new()).await;
     tokio::select! {
         () = sink.probe() => panic!("the probe passed"),
-        () = sink.gate.until_backing_off() => assert_eq!(sink.failure().unwrap(), "gRPC Unimplemented"),
+        () = until_backing_off(&sink) => assert_eq!(sink.failure().unwrap(), "gRPC Unimplemented"),
     }
 }
 
@@ -118,28 +116,22 @@ async fn the_wrong_protocol_for_a_port_keeps_the_data() {
     let (_, grpc_address) = serve(Server::builder(), Vec::new()).await;
     assert_eq!(first_failure(&http_sink(grpc_address)).await, "connection lost");
     let http_backend = Backend::start(|_, _| Act::Status(200)).await;
-    let sink = Sink::new(&spec(format!("http://{}", http_backend.address), Protocol::Grpc, Compression::None)).unwrap();
+    let sink = otlp_sink(format!("http://{}", http_backend.address), Protocol::Grpc, Compression::None);
     assert_eq!(first_failure(&sink).await, "connection lost");
 }
 
 #[tokio::test]
-async fn tls_delivers_only_to_a_trusted_backend() {
-    let certified = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let identity = Identity::from_pem(certified.cert.pem(), certified.signing_key.serialize_pem());
-    let server = Server::builder().tls_config(ServerTlsConfig::new().identity(identity)).unwrap();
-    let (collector, address) = serve(server, Vec::new()).await;
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(certified.cert.der().clone()).unwrap();
-    let roots = Arc::new(roots);
-    let spec = |protocol| spec(format!("https://{address}"), protocol, Compression::None);
-
-    assert_eq!(first_failure(&Sink::new(&spec(Protocol::Grpc)).unwrap()).await, "TLS handshake failed");
-
-    // OTLP/HTTP gets through by ALPN, and must not take gRPC's "200, but unimplemented" for an acknowledgement.
-    let sink = Sink::trusting(&spec(Protocol::Http), Trust::Only(Arc::clone(&roots))).unwrap();
-    assert_eq!(first_failure(&sink).await, "not an OTLP backend");
-
-    let sink = Sink::trusting(&spec(Protocol::Grpc), Trust::Only(roots)).unwrap();
-    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, DELIVERED);
-    assert_eq!(*lock(&collector.stored), numbered(3));
+async fn headers_arrive_as_metadata() {
+    let (collector, address) = serve(Server::builder(), Vec::new()).await;
+    let headers = serde_json::json!([
+        {"name": "Authorization", "secretKeyRef": secret_key("token")},
+        {"name": "Tenant", "resourceAttribute": "k8s.namespace.name", "prefix": "k8s-"},
+    ]);
+    let otlp = serde_json::json!({"endpoint": format!("http://{address}"), "protocol": "GRPC", "headers": headers});
+    let (sink, secrets) = sink_with_secrets(otlp);
+    set_secret(&secrets, &[("token", "one")]);
+    let request = Request { route: sink.route(&in_namespace("sh\nop")), ..request(&sink, &numbered(1)) };
+    assert_eq!(sink.send(request, pending()).await, DELIVERED);
+    let metadata = lock(&collector.metadata).remove(0);
+    assert_eq!([&metadata["authorization"], &metadata["tenant"]], ["one", "k8s-sh%0Aop"]);
 }

@@ -6,6 +6,8 @@ use futures::future::join_all;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use lockrise_api::Protocol;
+use serde_json::json;
 use tokio::net::TcpSocket;
 
 use super::test_backend::*;
@@ -16,23 +18,13 @@ fn respond(status: u16, header: (&str, &str), body: Vec<u8>) -> Act {
     Act::Respond(response.body(Full::new(body.into())).unwrap())
 }
 
-async fn send(sink: &Sink, lines: &[String]) -> Outcome {
-    sink.send(request(sink, lines), pending()).await
-}
-
-/// Sends until the first failure, and names it.
-async fn first_failure(sink: &Sink) -> String {
-    assert_eq!(sink.send(request(sink, &numbered(2)), sink.gate.until_backing_off()).await, Outcome::Withdrawn);
-    sink.failure().unwrap()
-}
-
 #[test]
 fn a_sink_can_be_used_from_any_task_and_refuses_a_bad_endpoint() {
     fn sendable(_: impl Send) {}
-    let sink = |endpoint: &str| Sink::new(&spec(endpoint.into(), Protocol::Http, Compression::None));
+    let sink = |endpoint: &str| Sink::new(&spec(json!({"otlp": {"endpoint": endpoint}})), &Secrets::default());
     let valid = sink("http://127.0.0.1:4318").unwrap();
     sendable((&valid, valid.probe(), valid.send(request(&valid, &[]), pending()), Compressor::default()));
-    assert!(matches!(sink("backend:4318"), Err(SinkError::Endpoint(_))));
+    assert!(matches!(sink("backend:4318"), Err(SinkError::Spec(_))));
 }
 
 #[tokio::test]
@@ -94,7 +86,7 @@ async fn a_large_request_is_split_and_only_an_oversized_record_is_rejected() {
     for compression in [Compression::None, Compression::Gzip, Compression::Zstd] {
         let backend =
             Backend::start(|_, lines| Act::Status(if lines.concat().len() > LIMIT { 413 } else { 200 })).await;
-        let sink = Sink::new(&spec(format!("http://{}", backend.address), Protocol::Http, compression)).unwrap();
+        let sink = otlp_sink(format!("http://{}", backend.address), Protocol::Http, compression);
         let mut lines = numbered(500);
         lines.insert(123, "x".repeat(LIMIT + 1));
         assert_eq!(send(&sink, &lines).await, Outcome::Acknowledged { rejected: 1 });
@@ -170,7 +162,7 @@ async fn a_backend_that_never_answers_times_out() {
 #[tokio::test(start_paused = true)]
 async fn the_connect_timeout_covers_the_tls_handshake() {
     let (_silent, address) = listen().await;
-    let sink = Sink::new(&spec(format!("https://{address}"), Protocol::Http, Compression::None)).unwrap();
+    let sink = otlp_sink(format!("https://{address}"), Protocol::Http, Compression::None);
     let start = Instant::now();
     assert_eq!((first_failure(&sink).await.as_str(), start.elapsed().as_secs()), ("connection failed", 5));
 }
@@ -178,7 +170,7 @@ async fn the_connect_timeout_covers_the_tls_handshake() {
 #[tokio::test]
 async fn https_to_a_plain_port_fails_the_handshake() {
     let backend = Backend::start(|_, _| Act::Status(200)).await;
-    let sink = Sink::new(&spec(format!("https://{}", backend.address), Protocol::Http, Compression::None)).unwrap();
+    let sink = otlp_sink(format!("https://{}", backend.address), Protocol::Http, Compression::None);
     assert_eq!(first_failure(&sink).await, "TLS handshake failed");
 }
 
@@ -188,7 +180,7 @@ async fn a_probe_waits_for_a_backend_to_listen_and_to_answer_as_one() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let sink = http_sink(socket.local_addr().unwrap());
     let start_late = async {
-        sink.gate.until_backing_off().await;
+        until_backing_off(&sink).await;
         assert_eq!(sink.failure().unwrap(), "connection failed");
         Backend::start_on(socket.listen(8).unwrap(), |earlier, _| Act::Status([404, 400, 422][earlier]))
     };

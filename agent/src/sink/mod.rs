@@ -1,4 +1,4 @@
-//! The OTLP logs sink: delivers encoded requests over HTTP or gRPC, however long that takes.
+//! A sink: delivers encoded OTLP requests over HTTP or gRPC, or to a file, however long that takes.
 //!
 //! `docs/sinks.md` lists what each answer of a backend leads to.
 
@@ -6,37 +6,49 @@ mod answer;
 pub(crate) mod backoff;
 mod compress;
 mod failure;
+mod file;
 mod gate;
+mod gates;
+mod headers;
 mod messages;
 mod pace;
+mod secrets;
 mod size_limit;
 mod split;
+mod target;
 mod tls;
 mod transport;
 
 use std::future::pending;
 use std::io;
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::maybe_done;
-use lockrise_api::{Compression, OtlpSink, Protocol};
+use lockrise_api::{Compression, FieldError};
+use lockrise_engine::Resource;
 use tokio::time::Instant;
 
 use answer::{Answer, Complaint};
 pub use compress::Compressor;
 use gate::{Gate, Turn};
+use gates::Gates;
+pub use headers::Route;
+pub use secrets::Secrets;
 use size_limit::SizeLimit;
-use tls::Trust;
-use transport::Transport;
+use target::Target;
+
+/// Generous, because giving up on a backend that is only slow repeats records.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An `ExportLogsServiceRequest`, compressed as the sink says, with no gRPC prefix.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub body: Bytes,
     pub records: u64,
+    pub route: Route,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,22 +61,22 @@ pub enum Outcome {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SinkError {
-    #[error("endpoint {0}")]
-    Endpoint(&'static str),
+    #[error(transparent)]
+    Spec(#[from] FieldError),
     #[error("cannot set up compression: {0}")]
     Compression(#[source] io::Error),
 }
 
-/// One destination. All requests to it share its connections and its back-off.
+/// One destination. All requests to it share its connections, and those of one route share a back-off.
 ///
 /// It logs changes of state, without its URL: call it inside a span that names it.
 pub struct Sink {
-    protocol: Protocol,
+    address: u64,
     compression: Compression,
     /// Compressed like any other request, so that a backend which lacks the encoding refuses this one too.
     empty_body: Bytes,
-    transport: Transport,
-    gate: Gate,
+    target: Target,
+    gates: Mutex<Gates>,
     size_limit: Mutex<SizeLimit>,
 }
 
@@ -77,22 +89,30 @@ enum Progress {
 
 impl Sink {
     /// Does no I/O.
-    pub fn new(spec: &OtlpSink) -> Result<Self, SinkError> {
-        Self::trusting(spec, Trust::PublicRoots)
-    }
-
-    fn trusting(spec: &OtlpSink, trust: Trust) -> Result<Self, SinkError> {
-        let url = spec.logs_url().map_err(SinkError::Endpoint)?;
+    pub fn new(spec: &lockrise_api::Sink, secrets: &Secrets) -> Result<Self, SinkError> {
+        let kind = spec.kind("sink")?;
+        let compression = spec.otlp.as_ref().map(|otlp| otlp.compression).unwrap_or_default();
         let mut empty_body = Vec::new();
-        Compressor::default().compress(spec.compression, &[], &mut empty_body).map_err(SinkError::Compression)?;
+        Compressor::default().compress(compression, &[], &mut empty_body).map_err(SinkError::Compression)?;
         Ok(Self {
-            protocol: spec.protocol,
-            compression: spec.compression,
+            address: target::address(&kind),
+            compression,
             empty_body: empty_body.into(),
-            transport: Transport::new(url, spec.protocol, spec.compression, trust),
-            gate: Gate::default(),
+            target: Target::new(kind, secrets),
+            gates: Mutex::default(),
             size_limit: Mutex::default(),
         })
+    }
+
+    /// The same for two sinks whose data ends in the same place.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// Records may share a request only if their routes are equal. Allocates nothing unless a header uses the resource.
+    #[cfg_attr(not(test), allow(dead_code, reason = "the courier does not group records by route yet"))]
+    pub fn route(&self, resource: &Resource) -> Route {
+        self.target.route(resource)
     }
 
     pub fn compression(&self) -> Compression {
@@ -104,13 +124,13 @@ impl Sink {
         lock(&self.size_limit).at(Instant::now())
     }
 
-    /// Why the last attempt failed, as a fixed phrase. `None` after a success.
+    /// Why the last attempt of some route failed, as a fixed phrase. `None` once each has succeeded.
     pub fn failure(&self) -> Option<String> {
-        self.gate.failure().map(|failure| failure.to_string())
+        lock(&self.gates).failure().map(|failure| failure.to_string())
     }
 
     pub fn failed_attempts(&self) -> u64 {
-        self.gate.failed_attempts()
+        lock(&self.gates).failed_attempts()
     }
 
     /// Tries until the backend acknowledges the request or `withdraw` completes. Dropping the future is safe.
@@ -119,7 +139,7 @@ impl Sink {
     /// is acknowledged goes on until the backend fails.
     pub async fn send(&self, request: Request, withdraw: impl Future<Output = ()>) -> Outcome {
         let mut withdraw = pin!(maybe_done(withdraw));
-        let records = request.records;
+        let (records, gate) = (request.records, self.gate(&request.route));
         let mut pieces = vec![request];
         let mut rejected_so_far: Option<u64> = None;
         while let Some(piece) = pieces.pop() {
@@ -127,13 +147,13 @@ impl Sink {
             let mut give_up = pin!(maybe_done(async {
                 withdraw.as_mut().await;
                 if partly_settled {
-                    self.gate.until_backing_off().await;
+                    gate.until_backing_off().await;
                 }
             }));
             let turn = tokio::select! {
                 biased;
                 () = &mut give_up => return Outcome::Withdrawn,
-                turn = self.gate.turn() => turn,
+                turn = gate.turn() => turn,
             };
             match self.attempt(&piece, turn, &mut give_up).await {
                 None => return Outcome::Withdrawn,
@@ -148,11 +168,17 @@ impl Sink {
         Outcome::Acknowledged { rejected: rejected_so_far.unwrap_or(0).min(records) }
     }
 
-    /// Sends an empty request, under the shared back-off, until the backend answers as an OTLP backend does.
+    /// Sends an empty request, on the empty route, until the backend answers as an OTLP backend does.
     pub async fn probe(&self) {
+        let route = Route::default();
+        let gate = self.gate(&route);
         loop {
-            let turn = self.gate.turn().await;
-            let Some(answer) = self.ask(&self.empty_body, &mut pending()).await else { continue };
+            let turn = gate.turn().await;
+            let answer = match self.target.headers(&route) {
+                Ok(headers) => self.target.ask(&headers, &self.empty_body, &mut pending()).await,
+                Err(failure) => Some(Answer::Failed(failure.into())),
+            };
+            let Some(answer) = answer else { continue };
             match answer::judge_probe(answer) {
                 Ok(()) => return turn.succeeded(),
                 Err(setback) => turn.failed(setback),
@@ -167,7 +193,15 @@ impl Sink {
         turn: Turn<'_>,
         give_up: &mut (impl Future<Output = ()> + Unpin),
     ) -> Option<Progress> {
-        let refusal = match self.ask(&request.body, give_up).await? {
+        // Made once, because the empty request proves nothing if it goes out with other headers.
+        let headers = match self.target.headers(&request.route) {
+            Ok(headers) => headers,
+            Err(failure) => {
+                turn.failed(failure.into());
+                return Some(Progress::TryAgain);
+            }
+        };
+        let refusal = match self.target.ask(&headers, &request.body, give_up).await? {
             Answer::Accepted { rejected } => {
                 turn.succeeded();
                 return Some(Progress::Settled { rejected });
@@ -178,7 +212,8 @@ impl Sink {
             }
             Answer::Refused(refusal) => refusal,
         };
-        if let Err(setback) = answer::blames_data(refusal, self.ask(&self.empty_body, give_up).await?) {
+        let answer_to_empty = self.target.ask(&headers, &self.empty_body, give_up).await?;
+        if let Err(setback) = answer::blames_data(refusal, answer_to_empty) {
             turn.failed(setback);
             return Some(Progress::TryAgain);
         }
@@ -196,11 +231,8 @@ impl Sink {
         Some(halves.map_or(Progress::Settled { rejected: request.records }, Progress::Split))
     }
 
-    async fn ask(&self, body: &Bytes, give_up: &mut (impl Future<Output = ()> + Unpin)) -> Option<Answer> {
-        Some(match self.transport.post(body, give_up).await? {
-            Ok(reply) => answer::classify(self.protocol, &reply, SystemTime::now()),
-            Err(failure) => Answer::Failed(failure.into()),
-        })
+    fn gate(&self, route: &Route) -> Arc<Gate> {
+        lock(&self.gates).of(route, Instant::now())
     }
 
     /// Runs on the runtime's thread, which is bearable because the size that it remembers makes it rare.
@@ -214,7 +246,7 @@ impl Sink {
             let mut body = Vec::new();
             compressor.compress(self.compression, &half.encoded, &mut body).ok()?;
             body.shrink_to_fit();
-            Some(Request { body: body.into(), records: half.records })
+            Some(Request { body: body.into(), records: half.records, route: request.route.clone() })
         });
         Some([older?, newer?])
     }
@@ -230,6 +262,10 @@ mod grpc_tests;
 #[cfg(test)]
 mod http_tests;
 #[cfg(test)]
+mod tenant_tests;
+#[cfg(test)]
 mod test_backend;
+#[cfg(test)]
+mod tls_tests;
 #[cfg(test)]
 mod withdrawal_tests;

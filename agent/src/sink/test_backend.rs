@@ -1,5 +1,6 @@
 //! A scripted OTLP/HTTP backend on loopback, and requests to send to it.
 
+use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
@@ -10,18 +11,22 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use lockrise_api::{Compression, OtlpSink, Protocol};
+use lockrise_api::{Compression, Protocol};
+use lockrise_engine::{Resource, ResourceValue};
+use lockrise_protocol::SecretValue;
 use opentelemetry_proto::tonic::collector::logs::v1::{
     ExportLogsPartialSuccess, ExportLogsServiceRequest, ExportLogsServiceResponse,
 };
 use opentelemetry_proto::tonic::common::v1::{AnyValue, any_value};
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, ResourceLogs, ScopeLogs};
 use prost::Message;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::compress::decompress;
-use super::{Compressor, Outcome, Request, Sink};
+use super::{Compressor, Outcome, Request, Route, Secrets, Sink};
 
 pub const DELIVERED: Outcome = Outcome::Acknowledged { rejected: 0 };
 
@@ -42,7 +47,36 @@ pub fn request(sink: &Sink, lines: &[String]) -> Request {
     let plain = encode(lines.iter().map(|line| LogRecord { body: text(line.clone()), ..Default::default() }).collect());
     let mut body = Vec::new();
     Compressor::default().compress(sink.compression(), &plain, &mut body).unwrap();
-    Request { body: body.into(), records: lines.len() as u64 }
+    Request { body: body.into(), records: lines.len() as u64, route: Route::default() }
+}
+
+pub async fn send(sink: &Sink, lines: &[String]) -> Outcome {
+    sink.send(request(sink, lines), pending()).await
+}
+
+pub async fn until_backing_off(sink: &Sink) {
+    sink.gate(&Route::default()).until_backing_off().await;
+}
+
+/// Sends until the first failure, and names it.
+pub async fn first_failure(sink: &Sink) -> String {
+    assert_eq!(sink.send(request(sink, &numbered(2)), until_backing_off(sink)).await, Outcome::Withdrawn);
+    sink.failure().unwrap()
+}
+
+pub fn in_namespace(namespace: &str) -> Resource {
+    Resource::new([("k8s.namespace.name".to_owned(), ResourceValue::Str(namespace.to_owned()))].into())
+}
+
+/// A key of the one Secret that tests use.
+pub fn secret_key(key: &str) -> Value {
+    json!({"name": "backend", "key": key})
+}
+
+pub fn set_secret(secrets: &Secrets, values: &[(&str, &str)]) {
+    let value =
+        |&(key, value): &(&str, &str)| SecretValue { name: "backend".into(), key: key.into(), value: value.into() };
+    secrets.replace(values.iter().map(value).collect());
 }
 
 pub fn lines_of(request: ExportLogsServiceRequest) -> Vec<String> {
@@ -66,12 +100,22 @@ pub fn retry_info(seconds: u8) -> Bytes {
     field(0x1a, &any.concat()).into()
 }
 
-pub fn spec(endpoint: String, protocol: Protocol, compression: Compression) -> OtlpSink {
-    OtlpSink { endpoint, protocol, compression }
+pub fn spec(mut fields: Value) -> lockrise_api::Sink {
+    fields["name"] = json!("test");
+    serde_json::from_value(fields).unwrap()
+}
+
+pub fn sink_with_secrets(otlp: Value) -> (Sink, Secrets) {
+    let secrets = Secrets::default();
+    (Sink::new(&spec(json!({"otlp": otlp})), &secrets).unwrap(), secrets)
+}
+
+pub fn otlp_sink(endpoint: String, protocol: Protocol, compression: Compression) -> Sink {
+    sink_with_secrets(json!({"endpoint": endpoint, "protocol": protocol, "compression": compression})).0
 }
 
 pub fn http_sink(address: SocketAddr) -> Sink {
-    Sink::new(&spec(format!("http://{address}"), Protocol::Http, Compression::None)).unwrap()
+    otlp_sink(format!("http://{address}"), Protocol::Http, Compression::None)
 }
 
 pub async fn listen() -> (TcpListener, SocketAddr) {
@@ -96,6 +140,7 @@ pub struct Backend {
     /// While true, requests get no answer.
     pub stalled: watch::Sender<bool>,
     stored: Mutex<Vec<String>>,
+    headers: Mutex<Vec<http::HeaderMap>>,
     script: Box<Script>,
 }
 
@@ -108,22 +153,37 @@ impl Backend {
         listener: TcpListener,
         script: impl Fn(usize, &[String]) -> Act + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let backend = Arc::new(Self {
-            address: listener.local_addr().unwrap(),
+        let backend = Self::new(listener.local_addr().unwrap(), script);
+        let serving = Arc::clone(&backend);
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                serving.serve(stream);
+            }
+        });
+        backend
+    }
+
+    pub fn new(address: SocketAddr, script: impl Fn(usize, &[String]) -> Act + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self {
+            address,
+            headers: Mutex::default(),
             requests: watch::Sender::new(0),
             stalled: watch::Sender::new(false),
             stored: Mutex::default(),
             script: Box::new(script),
-        });
-        let serving = Arc::clone(&backend);
-        tokio::spawn(async move {
-            while let Ok((stream, _)) = listener.accept().await {
-                let backend = Arc::clone(&serving);
-                let service = service_fn(move |request| Arc::clone(&backend).handle(request));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-            }
-        });
-        backend
+        })
+    }
+
+    pub fn serve(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let backend = Arc::clone(self);
+        let service = service_fn(move |request| Arc::clone(&backend).handle(request));
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+
+    /// The header's value in each request so far, or `-`.
+    pub fn header(&self, name: &str) -> Vec<String> {
+        let value = |headers: &http::HeaderMap| headers.get(name).map_or("-", |it| it.to_str().unwrap()).to_owned();
+        self.headers.lock().unwrap().iter().map(value).collect()
     }
 
     /// The lines of the requests that were answered with a plain 200 or 204.
@@ -147,6 +207,7 @@ impl Backend {
         };
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         let lines = lines_of(Message::decode(decompress(compression, &body, u64::MAX)?)?);
+        self.headers.lock().unwrap().push(head.headers);
         let earlier = *self.requests.borrow();
         self.requests.send_replace(earlier + 1);
         self.stalled.subscribe().wait_for(|stalled| !stalled).await.unwrap();

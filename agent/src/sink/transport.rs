@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::future::pending;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::buf::Chain;
@@ -17,19 +17,18 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use lockrise_api::{Compression, Protocol};
+use lockrise_api::{Compression, OtlpSink, Protocol, SecretValues};
+use rustls::ClientConfig;
 use tokio::time::sleep;
 
 use super::answer::{MAX_REPLY_BYTES, Reply};
 use super::compress::encoding_name;
 use super::failure::Failure;
-use super::lock;
-use super::tls::Trust;
+use super::tls::Tls;
+use super::{ATTEMPT_TIMEOUT, lock};
 
 /// For the name lookup, TCP and TLS together. It outlasts two lost SYNs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Generous, because giving up on a backend that is only slow repeats records.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Below the minute after which load balancers commonly forget a connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 
@@ -41,35 +40,45 @@ pub struct Transport {
     protocol: Protocol,
     compression: Compression,
     headers: HeaderMap,
-    trust: Trust,
-    tls: OnceLock<Option<Arc<rustls::ClientConfig>>>,
+    tls: Tls,
     pool: Mutex<Option<Arc<Pool>>>,
 }
 
 struct Pool {
     client: Client<HttpsConnector<HttpConnector>, Body>,
+    tls: Arc<ClientConfig>,
     /// Only a pool that has been used can hold a stale connection.
     has_answered: AtomicBool,
 }
 
 impl Transport {
-    pub fn new(url: Uri, protocol: Protocol, compression: Compression, trust: Trust) -> Self {
-        let trust = if url.scheme() == Some(&Scheme::HTTPS) { trust } else { Trust::nobody() };
-        let headers = headers(protocol, compression);
-        Self { url, protocol, compression, headers, trust, tls: OnceLock::new(), pool: Mutex::default() }
+    pub fn new(url: Uri, spec: &OtlpSink) -> Self {
+        let OtlpSink { protocol, compression, .. } = *spec;
+        let tls = Tls::new(spec.tls.clone(), protocol, url.scheme() == Some(&Scheme::HTTPS));
+        Self { url, protocol, compression, headers: headers(protocol, compression), tls, pool: Mutex::default() }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
     }
 
     /// `None` if `give_up` completes while there is no connection yet. It may be polled again after it completes.
     pub async fn post(
         &self,
+        secrets: &SecretValues,
+        headers: &HeaderMap,
         body: &Bytes,
         give_up: &mut (impl Future<Output = ()> + Unpin),
     ) -> Option<Result<Reply, Failure>> {
+        let tls = match self.tls.config(secrets) {
+            Ok(tls) => tls,
+            Err(failure) => return Some(Err(failure)),
+        };
         let mut may_redial = true;
         loop {
-            let Some(pool) = self.pool() else { return Some(Err(Failure::Tls)) };
+            let pool = self.pool(&tls);
             let may_be_stale = pool.has_answered.load(Ordering::Relaxed);
-            let result = self.exchange(&pool, body, give_up).await?;
+            let result = self.exchange(&pool, self.request(headers, body.clone()), give_up).await?;
             match result {
                 Ok(_) => pool.has_answered.store(true, Ordering::Relaxed),
                 // What ended one connection has probably ended the idle ones too. Requests under way keep theirs.
@@ -82,9 +91,11 @@ impl Transport {
         }
     }
 
-    fn pool(&self) -> Option<Arc<Pool>> {
-        let tls = self.tls.get_or_init(|| self.trust.client_config(self.protocol).ok()).as_ref()?;
-        Some(Arc::clone(lock(&self.pool).get_or_insert_with(|| {
+    fn pool(&self, tls: &Arc<ClientConfig>) -> Arc<Pool> {
+        let mut pool = lock(&self.pool);
+        // A connection must not outlive the trust or the identity that it was made with.
+        pool.take_if(|pool| !Arc::ptr_eq(&pool.tls, tls));
+        Arc::clone(pool.get_or_insert_with(|| {
             let mut tcp = HttpConnector::new();
             tcp.enforce_http(false);
             tcp.set_nodelay(true);
@@ -94,18 +105,17 @@ impl Transport {
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(IDLE_TIMEOUT)
                 .http2_only(self.protocol == Protocol::Grpc)
-                .build(HttpsConnector::from((tcp, Arc::clone(tls))));
-            Arc::new(Pool { client, has_answered: AtomicBool::new(false) })
-        })))
+                .build(self.tls.connector(tcp, Arc::clone(tls)));
+            Arc::new(Pool { client, tls: Arc::clone(tls), has_answered: AtomicBool::new(false) })
+        }))
     }
 
     async fn exchange(
         &self,
         pool: &Pool,
-        body: &Bytes,
+        mut request: http::Request<Body>,
         give_up: &mut (impl Future<Output = ()> + Unpin),
     ) -> Option<Result<Reply, Failure>> {
-        let mut request = self.request(body.clone());
         let connection = capture_connection(&mut request);
         let reply = async {
             let response = pool.client.request(request).await.map_err(|error| describe(&error))?;
@@ -125,12 +135,13 @@ impl Transport {
             biased;
             result = reply => Some(result),
             result = never_connected => result,
-            () = sleep(REQUEST_TIMEOUT) => Some(Err(Failure::TimedOut)),
+            () = sleep(ATTEMPT_TIMEOUT) => Some(Err(Failure::TimedOut)),
         }
     }
 
-    fn request(&self, message: Bytes) -> http::Request<Body> {
+    fn request(&self, own_headers: &HeaderMap, message: Bytes) -> http::Request<Body> {
         let mut headers = self.headers.clone();
+        headers.extend(own_headers.clone());
         let prefix = match self.protocol {
             Protocol::Http => {
                 // hyper leaves it out when it is 0, and some proxies then answer 411.

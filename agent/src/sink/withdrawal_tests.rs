@@ -3,6 +3,7 @@
 use std::future::ready;
 use std::time::Duration;
 
+use lockrise_api::Protocol;
 use tokio::task::yield_now;
 
 use super::test_backend::*;
@@ -19,7 +20,7 @@ async fn a_request_withdrawn_beforehand_is_never_sent() {
 #[tokio::test(start_paused = true)]
 async fn a_request_that_is_still_connecting_is_withdrawn_at_once() {
     let (_silent, address) = listen().await;
-    let sink = Sink::new(&spec(format!("https://{address}"), Protocol::Http, Compression::None)).unwrap();
+    let sink = otlp_sink(format!("https://{address}"), Protocol::Http, Compression::None);
     let start = Instant::now();
     assert_eq!(sink.send(request(&sink, &numbered(1)), yield_now()).await, Outcome::Withdrawn);
     assert_eq!((start.elapsed(), sink.failed_attempts()), (Duration::ZERO, 0));
@@ -61,7 +62,7 @@ async fn dropping_the_request_that_probes_lets_another_through() {
     let backend = Backend::start(|earlier, _| Act::Status(if earlier == 0 { 503 } else { 200 })).await;
     let sink = http_sink(backend.address);
     let stall_the_probe = async {
-        sink.gate.until_backing_off().await;
+        until_backing_off(&sink).await;
         backend.stalled.send_replace(true);
         backend.until_requests(2).await;
     };

@@ -22,6 +22,7 @@ pub struct Backend {
 struct State {
     is_down: AtomicBool,
     bodies: Mutex<Vec<String>>,
+    authorization: Mutex<String>,
 }
 
 impl Backend {
@@ -39,6 +40,11 @@ impl Backend {
         self.state.is_down.store(is_down, Ordering::Relaxed);
     }
 
+    /// Of the last request that had one.
+    pub fn authorization(&self) -> String {
+        self.state.authorization.lock().unwrap().clone()
+    }
+
     pub fn bodies(&self) -> Vec<String> {
         self.state.bodies.lock().unwrap().clone()
     }
@@ -52,6 +58,9 @@ impl LogsService for State {
     ) -> Result<Response<ExportLogsServiceResponse>, Status> {
         if self.is_down.load(Ordering::Relaxed) {
             return Err(Status::unavailable("down"));
+        }
+        if let Some(value) = request.metadata().get("authorization") {
+            value.to_str().unwrap().clone_into(&mut self.authorization.lock().unwrap());
         }
         let scopes = request.into_inner().resource_logs.into_iter().flat_map(|logs| logs.scope_logs);
         let bodies = scopes.flat_map(|scope| scope.log_records).map(|record| match record.body.unwrap().value {

@@ -4,6 +4,7 @@
 
 mod backend;
 mod process;
+mod sinks;
 
 use std::fs;
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -62,8 +62,12 @@ impl Setup {
     }
 
     pub fn start(&self) -> Agent {
+        self.start_with_stdout(Stdio::inherit())
+    }
+
+    pub fn start_with_stdout(&self, stdout: Stdio) -> Agent {
         let log = File::create(self.path("agent.log")).unwrap();
-        let child = self.command().args(["--admin-addr", "127.0.0.1:0"]).stderr(log).spawn().unwrap();
+        let child = self.command().args(["--admin-addr", "127.0.0.1:0"]).stdout(stdout).stderr(log).spawn().unwrap();
         let mut agent = Agent { child, admin: String::new() };
         eventually("the admin address", || {
             let log = self.log();

@@ -54,6 +54,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  # Sinks' credentials. It asks only for those labelled lockrise.dev/sink-secret, which a role cannot express.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
   # Server-side apply names the object that it creates, so even `create` can be held to one name.
   - apiGroups: [""]
     resources: [secrets]

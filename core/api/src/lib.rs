@@ -2,12 +2,14 @@
 
 mod error;
 mod fleet;
+mod header;
 pub mod manifest;
 mod pipeline;
 mod processor;
 mod revision;
 mod rollout;
 mod scalar;
+mod secret;
 mod selector;
 mod sink;
 mod source;
@@ -15,13 +17,15 @@ pub mod status;
 
 pub use error::{FieldError, from_value};
 pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Storage, Toleration};
+pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
 pub use revision::RevisionSpec;
 pub use rollout::{Analysis, Expect, OffsetPolicy, Pause, RollbackPolicy, Rollout, Stage, Step, StepKind};
 pub use scalar::{Duration, NodeCount, Percent, Size};
+pub use secret::{CA_SECRET, SINK_SECRET_LABEL, SecretKeyRef, SecretValues};
 pub use selector::{LabelSelector, Labels, Requirement, SelectorOperator};
-pub use sink::{Compression, OtlpSink, Protocol, Sink};
+pub use sink::{Compression, FileSink, OtlpSink, Protocol, Sink, SinkKind, Tls};
 pub use source::{PodLogs, PodMatch, Source};
 
 pub const GROUP: &str = "lockrise.dev";

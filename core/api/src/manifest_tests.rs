@@ -19,7 +19,7 @@ fn refusal(text: &str) -> String {
 #[test]
 fn a_file_as_editors_save_it_reads_like_a_clean_one() {
     let clean = parse(SHOP).unwrap();
-    assert_eq!(clean[0].name, "clusterpipeline/shop");
+    assert_eq!(clean.pipelines[0].name, "clusterpipeline/shop");
     for variant in [
         SHOP.replace('\n', "\r\n"),
         format!("\u{feff}{SHOP}"),
@@ -47,4 +47,37 @@ fn a_near_miss_is_never_skipped_in_silence() {
     assert!(refusal(&format!("{SHOP}---\n{SHOP}")).contains("earlier pipeline"));
     assert!(refusal(&format!("{SHOP}  sinks: []\n")).contains("duplicate"));
     assert!(refusal("").contains("no ClusterPipeline"));
+}
+
+/// A pipeline that names the Secret `backend`, and that Secret with these fields.
+fn with_secret(fields: &str) -> String {
+    let pipeline = SHOP.replace("compression: None", "headers: [{name: a, secretKeyRef: {name: backend, key: a}}]");
+    format!("{pipeline}---\napiVersion: v1\nkind: Secret\nmetadata: {{name: backend}}\n{fields}\n")
+}
+
+#[test]
+fn the_secrets_that_pipelines_name_are_read() {
+    let unrelated = "---\n{apiVersion: v1, kind: Secret, metadata: {name: other}, data: {a: '?'}}";
+    let text = with_secret(&format!("data: {{a: b25l, b: b25l}}\nstringData: {{b: two}}\n{unrelated}"));
+    let manifest = parse(&text).unwrap();
+    let value = |key: &str| manifest.secrets.get(&crate::SecretKeyRef { name: "backend".into(), key: key.into() });
+    assert_eq!([value("a"), value("b"), value("c")], [Some(&b"one"[..]), Some(b"two"), None]);
+    assert_eq!(format!("{:?}", manifest.secrets), format!("{:?}", parse(&text.replace("two", "2nd")).unwrap().secrets));
+}
+
+#[test]
+fn no_error_shows_a_secrets_value() {
+    for (fields, says) in [
+        ("stringData: {a: 'x7654321}", "line 14"),
+        ("stringData:\n  a: x7654321: b", "line 15"),
+        ("stringData:\n  a: x7654321\n  a: b", "duplicate key at line 16"),
+        ("stringData:\n  a: *x7654321", "line 15"),
+        ("stringData:\n  a: !!int x7654321", "line 15"),
+        ("stringData:\n  a: 7654321", "secret/backend: stringData: must map"),
+        ("stringData: x7654321", "secret/backend: stringData: must map"),
+        ("data: {a: x7654321?}", "secret/backend: data.a: is not base64"),
+    ] {
+        let refusal = refusal(&with_secret(fields));
+        assert!(refusal.contains(says) && !refusal.contains("7654321"), "{refusal}");
+    }
 }

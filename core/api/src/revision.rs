@@ -1,8 +1,10 @@
 //! A revision: the part of a pipeline that changes the data, and its hash.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldError, Processor, ProcessorStep, Sink, Source, is_default};
+use crate::{FieldError, Processor, ProcessorStep, SecretKeyRef, Sink, Source, is_default};
 
 // Far above real pipelines. They bound what one spec can cost every agent of a fleet.
 const MAX_SOURCES: usize = 256;
@@ -38,6 +40,11 @@ impl RevisionSpec {
         processors.map(|(index, processor)| processor.step(&format!("spec.processors[{index}]"))).collect()
     }
 
+    /// The values of Secrets that its sinks need.
+    pub fn secret_keys(&self) -> BTreeSet<SecretKeyRef> {
+        self.sinks.iter().flat_map(Sink::secret_keys).cloned().collect()
+    }
+
     /// Checks what the types cannot express.
     pub fn check(&self) -> Result<(), FieldError> {
         check_count("spec.sources", self.sources.len(), 1, MAX_SOURCES)?;
@@ -47,7 +54,7 @@ impl RevisionSpec {
             source.pod_logs.check(&format!("spec.sources[{index}].podLogs"))?;
         }
         for (index, sink) in self.sinks.iter().enumerate() {
-            sink.otlp.logs_url().map_err(|why| FieldError::new(format!("spec.sinks[{index}].otlp.endpoint"), why))?;
+            sink.kind(&format!("spec.sinks[{index}]"))?;
         }
         check_names("spec.processors", self.steps()?.iter().map(|step| step.name))?;
         check_names("spec.sinks", self.sinks.iter().map(|sink| Some(sink.name.as_str())))

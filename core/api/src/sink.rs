@@ -1,23 +1,52 @@
 //! Where a pipeline's records go.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::header::{self, Header, HeaderRule};
 use crate::scalar::keywords;
+use crate::{FieldError, SecretKeyRef, is_default};
 
-/// One destination. Each has its own offsets, so one that fails does not hold up another.
+/// One destination: exactly one of otlp and file. Each has its own offsets, so one that fails does not hold up
+/// another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Sink {
     /// Unique in the pipeline. Offsets belong to this name, so a backlog follows the sink to a new endpoint.
     pub name: String,
     /// An OpenTelemetry Protocol backend.
-    pub otlp: OtlpSink,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub otlp: Option<OtlpSink>,
+    /// A file on the node, or the agent's standard output.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub file: Option<FileSink>,
+}
+
+/// A sink that has been checked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SinkKind<'a> {
+    Otlp { spec: &'a OtlpSink, url: http::Uri, headers: Vec<HeaderRule> },
+    File(&'a Path),
+    Stdout,
+}
+
+/// OTLP JSON, one request a line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FileSink {
+    /// The file to append to, inside one of the fleet's writable hostPaths. `-` (the default) is standard output.
+    #[serde(skip_serializing_if = "is_stdout")]
+    pub path: Option<String>,
+}
+
+fn is_stdout(path: &Option<String>) -> bool {
+    matches!(path.as_deref(), None | Some("-" | "/dev/stdout"))
 }
 
 /// An OpenTelemetry Protocol backend.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct OtlpSink {
     /// An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path already ends with it.
@@ -28,6 +57,30 @@ pub struct OtlpSink {
     /// None (the default), Gzip or Zstd.
     #[serde(default, skip_serializing_if = "is_default")]
     pub compression: Compression,
+    /// Settings for an https:// endpoint. The backend's certificate is always verified.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tls: Tls,
+    /// Added to every request. Over gRPC they are metadata.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headers: Vec<Header>,
+}
+
+/// Whom a sink trusts, and how it proves who it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Tls {
+    /// PEM certificates of the only authorities to trust. The default is the public ones.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ca: Option<SecretKeyRef>,
+    /// The PEM certificate chain to present. It needs clientKey.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client_certificate: Option<SecretKeyRef>,
+    /// The unencrypted PEM private key of clientCertificate.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client_key: Option<SecretKeyRef>,
+    /// The name that the backend's certificate must have. The default is the endpoint's host.
+    #[serde(skip_serializing_if = "is_default")]
+    pub server_name: Option<String>,
 }
 
 keywords! {
@@ -52,11 +105,65 @@ keywords! {
 const HTTP_LOGS_PATH: &str = "/v1/logs";
 const GRPC_LOGS_PATH: &str = "/opentelemetry.proto.collector.logs.v1.LogsService/Export";
 
+impl Sink {
+    /// Checks the sink at `path`.
+    pub fn kind(&self, path: &str) -> Result<SinkKind<'_>, FieldError> {
+        match (&self.otlp, &self.file) {
+            (Some(spec), None) => {
+                let url = spec.logs_url().map_err(|why| FieldError::new(format!("{path}.otlp.endpoint"), why))?;
+                spec.tls.check(&url, &format!("{path}.otlp.tls"))?;
+                Ok(SinkKind::Otlp {
+                    spec,
+                    url,
+                    headers: header::rules(&spec.headers, &format!("{path}.otlp.headers"))?,
+                })
+            }
+            (None, Some(file)) => match file.path.as_deref().filter(|_| !is_stdout(&file.path)) {
+                None => Ok(SinkKind::Stdout),
+                Some(name) if name.is_empty() || name.ends_with('/') || name.contains(char::is_control) => {
+                    Err(FieldError::new(format!("{path}.file.path"), "must name a file, or be `-` for standard output"))
+                }
+                Some(name) => Ok(SinkKind::File(Path::new(name))),
+            },
+            _ => Err(FieldError::new(path, "needs exactly one of otlp and file")),
+        }
+    }
+
+    /// The values of Secrets that it needs.
+    pub fn secret_keys(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        self.otlp.iter().flat_map(|otlp| {
+            let in_headers = otlp.headers.iter().filter_map(|header| header.secret_key_ref.as_ref());
+            otlp.tls.secret_keys().map(|(_, reference)| reference).chain(in_headers)
+        })
+    }
+}
+
+impl Tls {
+    fn secret_keys(&self) -> impl Iterator<Item = (&'static str, &SecretKeyRef)> {
+        let fields =
+            [("ca", &self.ca), ("clientCertificate", &self.client_certificate), ("clientKey", &self.client_key)];
+        fields.into_iter().filter_map(|(field, reference)| Some((field, reference.as_ref()?)))
+    }
+
+    fn check(&self, url: &http::Uri, path: &str) -> Result<(), FieldError> {
+        if !is_default(self) && url.scheme_str() != Some("https") {
+            return Err(FieldError::new(path, "needs an endpoint that starts with https://"));
+        }
+        if self.client_certificate.is_some() != self.client_key.is_some() {
+            return Err(FieldError::new(path, "needs both clientCertificate and clientKey, or neither"));
+        }
+        if self.server_name.as_deref().is_some_and(|name| rustls_pki_types::ServerName::try_from(name).is_err()) {
+            return Err(FieldError::new(format!("{path}.serverName"), "must be a DNS name or an IP address"));
+        }
+        self.secret_keys().try_for_each(|(field, reference)| reference.check(&format!("{path}.{field}")))
+    }
+}
+
 impl OtlpSink {
-    /// The URL that logs are posted to. Two sinks with the same URL are the same destination.
+    /// The URL that logs are posted to.
     ///
     /// An error never quotes the endpoint, which may hold a password.
-    pub fn logs_url(&self) -> Result<http::Uri, &'static str> {
+    fn logs_url(&self) -> Result<http::Uri, &'static str> {
         const NOT_A_URL: &str = "must be a URL that starts with http:// or https://, such as http://backend:4318";
         let uri: http::Uri = self.endpoint.trim().parse().map_err(|_| NOT_A_URL)?;
         let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority()) else {

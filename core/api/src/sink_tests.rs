@@ -1,7 +1,9 @@
+use serde_json::{Value, json};
+
 use super::*;
 
 fn url(endpoint: &str, protocol: Protocol) -> Result<String, &'static str> {
-    OtlpSink { endpoint: endpoint.into(), protocol, compression: Compression::None }.logs_url().map(|u| u.to_string())
+    OtlpSink { endpoint: endpoint.into(), protocol, ..OtlpSink::default() }.logs_url().map(|u| u.to_string())
 }
 
 #[test]
@@ -19,4 +21,52 @@ fn what_cannot_be_reached_is_refused() {
         assert!(url(endpoint, Protocol::Http).is_err(), "{endpoint}");
     }
     assert!(url("http://a:4317/v1/logs", Protocol::Grpc).is_err());
+}
+
+fn sink(mut fields: Value) -> Sink {
+    fields["name"] = json!("a");
+    serde_json::from_value(fields).unwrap()
+}
+
+#[test]
+fn a_mistake_names_its_field() {
+    let secret = json!({"name": "backend", "key": "token"});
+    let tls = |tls: Value| json!({"otlp": {"endpoint": "https://a", "tls": tls}});
+    let headers = |headers: Value| json!({"otlp": {"endpoint": "https://a", "headers": headers}});
+    let header = |header: Value| headers(json!([header]));
+    let mut cases = vec![
+        (json!({}), ""),
+        (json!({"otlp": {"endpoint": "http://a"}, "file": {}}), ""),
+        (json!({"file": {"path": "/out/"}}), ".file.path"),
+        (json!({"otlp": {"endpoint": "http://a", "tls": {"ca": secret}}}), ".otlp.tls"),
+        (tls(json!({"clientKey": secret})), ".otlp.tls"),
+        (tls(json!({"serverName": "a:443"})), ".otlp.tls.serverName"),
+        (tls(json!({"ca": {"name": "lockrise-ca", "key": "ca.key"}})), ".otlp.tls.ca.name"),
+        (tls(json!({"ca": {"name": "shop/ca", "key": "ca.crt"}})), ".otlp.tls.ca.name"),
+        (header(json!({"name": "a"})), ".otlp.headers[0]"),
+        (header(json!({"name": "a", "value": "b", "secretKeyRef": secret})), ".otlp.headers[0]"),
+        (header(json!({"name": "a", "value": "b\r\nc: d"})), ".otlp.headers[0].value"),
+        (header(json!({"name": "a", "value": "b", "prefix": "c"})), ".otlp.headers[0].prefix"),
+        (header(json!({"name": "a", "secretKeyRef": secret, "prefix": "\n"})), ".otlp.headers[0].prefix"),
+        (header(json!({"name": "a", "secretKeyRef": secret, "fallback": "c"})), ".otlp.headers[0].fallback"),
+        (header(json!({"name": "a", "secretKeyRef": {"name": "a", "key": ""}})), ".otlp.headers[0].secretKeyRef.key"),
+        (header(json!({"name": "a", "resourceAttribute": ""})), ".otlp.headers[0].resourceAttribute"),
+        (headers(json!([{"name": "a", "value": "b"}, {"name": "A", "value": "b"}])), ".otlp.headers[1].name"),
+    ];
+    for name in ["", "a b", ":path", "Content-Length", "TE", "grpc-timeout", "key-bin"] {
+        cases.push((header(json!({"name": name, "value": "b"})), ".otlp.headers[0].name"));
+    }
+    for (fields, path) in cases {
+        assert_eq!(sink(fields.clone()).kind("").unwrap_err().path, path, "{fields}");
+    }
+}
+
+#[test]
+fn defaults_stay_out_of_the_serialised_form() {
+    let spelt_out = sink(json!({"otlp": {"endpoint": "http://a", "tls": {}, "headers": []}}));
+    assert_eq!(json!(spelt_out), json!({"name": "a", "otlp": {"endpoint": "http://a"}}));
+    for file in [json!({}), json!({"path": "-"}), json!({"path": "/dev/stdout"})] {
+        let sink = sink(json!({"file": file}));
+        assert_eq!((json!(sink), sink.kind("")), (json!({"name": "a", "file": {}}), Ok(SinkKind::Stdout)));
+    }
 }

@@ -8,7 +8,7 @@ fn every_example_compiles() {
     let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples")).unwrap().collect();
     assert!(!files.is_empty());
     for path in files.into_iter().map(|file| file.unwrap().path()) {
-        for pipeline in manifest::parse(&std::fs::read_to_string(&path).unwrap()).unwrap() {
+        for pipeline in manifest::parse(&std::fs::read_to_string(&path).unwrap()).unwrap().pipelines {
             assert_eq!(Program::compile(&pipeline.spec.revision()).err(), None, "{path:?}");
         }
     }

@@ -7,3 +7,10 @@ pub const TOKEN_AUDIENCE: &str = "lockrise.dev/control";
 
 /// An assignment holds every pipeline of a fleet, up to a few revisions each, so gRPC's usual 4 MiB is too little.
 pub const MAX_ASSIGNMENT_BYTES: usize = 64 << 20;
+
+/// Shows no value, so that an assignment can be printed.
+impl std::fmt::Debug for SecretValue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SecretValue").field("name", &self.name).field("key", &self.key).finish_non_exhaustive()
+    }
+}

@@ -1,10 +1,12 @@
 //! One authenticated agent's stream.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
 use lockrise_api::status::NodeId;
-use lockrise_protocol::{Assignment, Report};
+use lockrise_api::{SecretKeyRef, SecretValues};
+use lockrise_protocol::{Assignment, Report, SecretValue};
 use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -54,27 +56,38 @@ async fn receive(
 }
 
 async fn send(hub: &Hub, seat: &Seat, sender: &mpsc::Sender<Outgoing>) -> Option<()> {
-    let mut directory = hub.directory();
+    let (mut directory, mut secrets) = (hub.directory(), hub.secrets());
     // A digest, because a copy for each agent would be most of the operator's memory.
     let mut sent = None;
     loop {
         // Room first, so that a slow agent gets the newest state and no queue of old ones.
         let room = sender.reserve().await.ok()?;
-        let assignment = assignment_for(seat, &directory.borrow_and_update());
+        let assignment = assignment_for(seat, &directory.borrow_and_update(), &secrets.borrow_and_update());
         let digest = xxhash_rust::xxh3::xxh3_128(&assignment.encode_to_vec());
         if sent.replace(digest) == Some(digest) {
             drop((room, assignment));
         } else {
             room.send(Ok(assignment));
         }
-        directory.changed().await.ok()?;
+        tokio::select! {
+            changed = directory.changed() => changed.ok()?,
+            changed = secrets.changed() => changed.ok()?,
+        }
     }
 }
 
-fn assignment_for(seat: &Seat, directory: &Directory) -> Assignment {
+fn assignment_for(seat: &Seat, directory: &Directory, secrets: &SecretValues) -> Assignment {
     let node = NodeId::of(&seat.node);
-    let of_fleet = directory.values().filter(|assigned| assigned.fleet == seat.fleet);
-    Assignment { pipelines: of_fleet.map(|assigned| assigned.for_node(node)).collect() }
+    let of_fleet = || directory.values().filter(|assigned| assigned.fleet == seat.fleet);
+    let needed: BTreeSet<_> = of_fleet().flat_map(|assigned| &assigned.secret_keys).collect();
+    let value = |reference: &SecretKeyRef| {
+        let value = secrets.get(reference)?.to_vec();
+        Some(SecretValue { name: reference.name.clone(), key: reference.key.clone(), value })
+    };
+    Assignment {
+        pipelines: of_fleet().map(|assigned| assigned.for_node(node)).collect(),
+        secrets: needed.into_iter().filter_map(value).collect(),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-use lockrise_api::status::PipelineStatus;
+use lockrise_api::status::{Candidate, PipelineStatus, Previous, Release};
+use serde_json::json;
 
 use super::*;
 use crate::rollout::{Assigned, Presence};
@@ -46,4 +47,43 @@ async fn attaching_and_leaving_wake_the_pipelines() {
     drop(reports);
     waker.notified().await;
     assert_eq!(presence(), Presence::Vacant);
+}
+
+/// Each revision needs the key of its own name, in the Secret `backend`.
+fn publish_needing(hub: &Hub, fleet: &str, [stable, candidate, previous]: [&str; 3]) {
+    let release = |revision: &str| Release { revision: revision.to_owned(), ..Release::default() };
+    let status = PipelineStatus {
+        fleet: Some(fleet.to_owned()),
+        stable: Some(release(stable)),
+        candidate: Some(Candidate { release: release(candidate), ..Candidate::default() }),
+        previous: Some(Previous { revision: previous.to_owned(), ..Previous::default() }),
+        ..PipelineStatus::default()
+    };
+    let spec_of = |key: &str| {
+        let otlp = json!({"endpoint": "https://a", "tls": {"ca": {"name": "backend", "key": key}}});
+        json!({"sources": [], "sinks": [{"name": "a", "otlp": otlp}]}).to_string()
+    };
+    hub.publish(fleet, Assigned::of(fleet, &status, spec_of).unwrap());
+}
+
+#[tokio::test]
+async fn an_agent_is_sent_only_the_values_that_its_fleet_needs_and_again_when_they_change() {
+    let hub = Arc::new(Hub::new());
+    let set = |value: &str| hub.set_secret("backend", ["a", "b", "c", "d", "e"].map(|key| (key.into(), value.into())));
+    set("one");
+    publish_needing(&hub, "edge", ["a", "b", "c"]);
+    publish_needing(&hub, "default", ["a", "d", "d"]);
+    let (_reports, mut assignments) = attach(&hub);
+    let mut next = async || {
+        let secrets = assignments.next().await.unwrap().unwrap().secrets;
+        assert!(!format!("{secrets:?}").contains("value"));
+        secrets.iter().map(|it| format!("{}={} ", it.key, String::from_utf8_lossy(&it.value))).collect::<String>()
+    };
+    assert_eq!(next().await, "a=one b=one c=one ");
+    hub.set_secret("unused", [("a".to_owned(), Vec::new())]);
+    tokio::task::yield_now().await;
+    set("two");
+    assert_eq!(next().await, "a=two b=two c=two ");
+    hub.set_secret("backend", []);
+    assert_eq!(next().await, "");
 }

@@ -1,14 +1,15 @@
 //! One pipeline's revisions, each stored as a ControllerRevision that is deleted with the pipeline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
 use kube::api::{DeleteParams, DynamicObject, ListParams, ObjectMeta, PostParams};
 use kube::{Api, Resource, ResourceExt};
+use lockrise_api::SecretKeyRef;
 use lockrise_api::status::PipelineStatus;
 
-use crate::rollout::{Desired, needed_revisions};
+use crate::rollout::{Desired, needed_revisions, secret_keys};
 use crate::{Context, kinds};
 
 /// The uid, since a name may be too long for a label and may be used again.
@@ -30,6 +31,7 @@ struct Stored {
     name: String,
     number: i64,
     spec: String,
+    secret_keys: BTreeSet<SecretKeyRef>,
 }
 
 impl History {
@@ -52,6 +54,11 @@ impl History {
             tracing::warn!(revision = hash, "a ControllerRevision that is still needed has been deleted");
             String::new()
         })
+    }
+
+    /// By revision.
+    pub fn secret_keys(&self) -> impl Iterator<Item = (&str, &BTreeSet<SecretKeyRef>)> {
+        self.revisions.iter().map(|(hash, stored)| (hash.as_str(), &stored.secret_keys))
     }
 
     /// Stores the revision, and says whether it was new.
@@ -91,7 +98,8 @@ fn entry(revision: ControllerRevision) -> Option<(String, Stored)> {
     let mut spec = revision.data?.0;
     // The same text before and after a restart, so that agents are sent nothing new.
     spec.sort_all_objects();
-    Some((hash, Stored { name, number: revision.revision, spec: spec.to_string() }))
+    let spec = spec.to_string();
+    Some((hash, Stored { name, number: revision.revision, secret_keys: secret_keys(&spec), spec }))
 }
 
 /// The hash and object name of each revision that is neither recent nor needed.

@@ -4,8 +4,12 @@ use super::*;
 
 #[test]
 fn only_old_revisions_that_nothing_needs_are_surplus() {
-    let stored =
-        |number: i64| (format!("r{number}"), Stored { name: format!("shop-{number}"), number, spec: String::new() });
+    let stored = |number: i64| {
+        (
+            format!("r{number}"),
+            Stored { name: format!("shop-{number}"), number, spec: String::new(), secret_keys: BTreeSet::new() },
+        )
+    };
     let revisions = (1..=13).map(stored).collect();
     let status = PipelineStatus {
         stable: Some(Release { revision: "r3".to_owned(), ..Release::default() }),

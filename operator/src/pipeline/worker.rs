@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::Loading;
 use super::history::History;
 use crate::hub::now;
-use crate::rollout::{self, Assigned, Decision, Desired, Observed, Problem};
+use crate::rollout::{self, Assigned, Decision, Desired, MissingSecrets, Observed, Problem};
 use crate::{Context, kinds};
 
 /// The least time between two writes that only update figures.
@@ -136,6 +136,10 @@ impl Worker {
         let agents = roster.agents(status.fleet.as_deref().or(wanted_fleet).unwrap_or_default(), &self.name);
         drop(roster);
 
+        let desired = self.desired.iter().map(|desired| (desired.hash.as_str(), &desired.secret_keys));
+        let needed = self.history.secret_keys().chain(desired);
+        let missing_secrets = MissingSecrets::among(needed, &self.context.hub.secrets().borrow());
+
         let annotation = |key: &str| self.object.annotations().get(key).cloned();
         let observed = Observed {
             uid: self.object.metadata.uid.as_deref().unwrap_or_default(),
@@ -143,6 +147,7 @@ impl Worker {
             desired: missing_fleet.as_ref().map_or(self.desired.as_ref(), Err),
             requests: Requests { promote: annotation(PROMOTE_ANNOTATION), retry: annotation(RETRY_ANNOTATION) },
             agents: &agents,
+            missing_secrets: &missing_secrets,
             now,
         };
         rollout::decide(status, &observed)

@@ -1,12 +1,16 @@
 //! What each agent should run for one pipeline. It follows from the written status alone.
 
-use lockrise_api::OffsetPolicy;
+use std::collections::BTreeSet;
+
 use lockrise_api::status::{self, NodeId, NodeSet, PipelineStatus, StepType};
+use lockrise_api::{OffsetPolicy, RevisionSpec, SecretKeyRef};
 use lockrise_protocol::{self as wire, PipelineAssignment, Revision, Rollback, Trial};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assigned {
     pub fleet: String,
+    /// Of the revisions that deliver or may soon. An abandoned one sends nothing.
+    pub secret_keys: BTreeSet<SecretKeyRef>,
     for_everyone: PipelineAssignment,
     trial: Option<StagedTrial>,
     rollbacks: Vec<(NodeSet, Rollback)>,
@@ -27,6 +31,11 @@ pub fn needed_revisions(status: &PipelineStatus) -> impl Iterator<Item = &str> {
     let releases = status.stable.iter().chain(status.candidate.iter().map(|candidate| &candidate.release));
     let previous = status.previous.iter().map(|previous| previous.revision.as_str());
     releases.chain(unfinished).map(|release| release.revision.as_str()).chain(previous)
+}
+
+/// The values of Secrets that a stored revision needs. One that cannot be read needs none: no agent can load it.
+pub fn secret_keys(spec: &str) -> BTreeSet<SecretKeyRef> {
+    serde_json::from_str::<RevisionSpec>(spec).map(|spec| spec.secret_keys()).unwrap_or_default()
 }
 
 impl Assigned {
@@ -64,7 +73,10 @@ impl Assigned {
             previous: status.previous.as_ref().map(|previous| revision(&previous.revision)),
             ..PipelineAssignment::default()
         };
-        Some(Self { fleet: status.fleet.clone()?, for_everyone, trial, rollbacks: rollbacks.collect() })
+        let releases = for_everyone.stable.iter().chain(trial.iter().flat_map(|staged| &staged.trial.candidate));
+        let revisions = releases.flat_map(|release| &release.revision).chain(&for_everyone.previous);
+        let secret_keys = revisions.flat_map(|revision| secret_keys(&revision.spec)).collect();
+        Some(Self { fleet: status.fleet.clone()?, secret_keys, for_everyone, trial, rollbacks: rollbacks.collect() })
     }
 
     pub fn for_node(&self, node: NodeId) -> PipelineAssignment {

@@ -1,6 +1,8 @@
 //! A pipeline's spec once it is known to be usable, or why it is not.
 
-use lockrise_api::{FieldError, PipelineSpec, RevisionSpec, StepKind};
+use std::collections::BTreeSet;
+
+use lockrise_api::{FieldError, PipelineSpec, RevisionSpec, SecretKeyRef, StepKind};
 use lockrise_engine::{Condition, Program};
 
 #[derive(Clone, Debug)]
@@ -9,6 +11,7 @@ pub struct Desired {
     pub revision: RevisionSpec,
     pub hash: String,
     pub steps: Vec<StepKind>,
+    pub secret_keys: BTreeSet<SecretKeyRef>,
 }
 
 /// Something that the user must put right. Until then, whatever runs keeps running.
@@ -40,7 +43,13 @@ impl Desired {
         if let Some(dropped) = &spec.rollout.expect.dropped {
             Condition::compile(dropped).map_err(|why| FieldError::new("spec.rollout.expect.dropped", why))?;
         }
-        Ok(Self { hash: revision.hash(), steps: spec.rollout.plan()?, revision, spec })
+        Ok(Self {
+            hash: revision.hash(),
+            steps: spec.rollout.plan()?,
+            secret_keys: revision.secret_keys(),
+            revision,
+            spec,
+        })
     }
 }
 

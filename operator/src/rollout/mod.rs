@@ -5,9 +5,11 @@
 mod agent;
 mod assignment;
 mod clock;
+mod credentials;
 mod desired;
 mod evidence;
 mod pacing;
+mod pressure;
 mod readiness;
 mod rejection;
 mod requests;
@@ -19,7 +21,8 @@ mod story;
 mod words;
 
 pub use agent::{Agent, Presence};
-pub use assignment::{Assigned, needed_revisions};
+pub use assignment::{Assigned, needed_revisions, secret_keys};
+pub use credentials::MissingSecrets;
 pub use desired::{Desired, Problem};
 use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
 pub use pacing::is_urgent;
@@ -35,6 +38,7 @@ pub struct Observed<'a> {
     pub requests: Requests,
     /// The agents of `status.fleet`, or of the spec's fleet while there is none, in the order of their nodes' names.
     pub agents: &'a [Agent],
+    pub missing_secrets: &'a MissingSecrets,
     pub now: Timestamp,
 }
 
@@ -67,6 +71,7 @@ pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
     requests::take_promotion(&mut pass);
     let hold = steps::advance(&mut pass);
     rollback::account(&mut pass);
+    pressure::account(&mut pass);
     story::tell(&mut pass, status, hold);
 
     Decision { status: pass.status, events: pass.events, wake_at: pass.clock.next_deadline() }

@@ -10,6 +10,7 @@ pub fn is_urgent(written: &PipelineStatus, next: &PipelineStatus) -> bool {
 fn without_figures(status: &PipelineStatus) -> PipelineStatus {
     let mut status = status.clone();
     status.message.clear();
+    status.sinks.clear();
     for condition in &mut status.conditions {
         condition.reason.clear();
         condition.message.clear();

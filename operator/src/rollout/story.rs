@@ -4,7 +4,7 @@ use lockrise_api::RETRY_ANNOTATION;
 use lockrise_api::status::{Phase, PipelineStatus, Rejection, RollbackStatus, StepType};
 
 use super::steps::{self, Hold};
-use super::{Pass, Problem, readiness, requests, words};
+use super::{Pass, Problem, pressure, readiness, requests, words};
 use crate::conditions::{self, Health, Summary};
 use crate::events::Event;
 
@@ -12,7 +12,17 @@ use crate::events::Event;
 const WARNINGS: [&str; 4] = ["InvalidSpec", "FleetNotFound", "SinkFailing", "InsufficientEvidence"];
 
 pub fn tell(pass: &mut Pass, before: &PipelineStatus, hold: Option<Hold>) {
-    let (phase, summary) = summarise(pass, before, hold);
+    let (phase, mut summary) = summarise(pass, before, hold);
+    if let Some(sentence) = pass.observed.missing_secrets.describe(&pass.status) {
+        // A rollout keeps its own reason: it holds on the failing sink.
+        if phase == Phase::Stable && summary.health != Health::Stalled {
+            summary = Summary::new(Health::Stalled, "SecretNotFound", summary.message);
+        }
+        summary.message += &format!(" {sentence}");
+    }
+    if let Some(sentence) = pressure::describe(&pass.status.sinks) {
+        summary.message += &format!(" {sentence}");
+    }
     let generation = pass.observed.generation;
 
     let is_news = before.conditions.first().is_none_or(|old| old.reason != summary.reason)

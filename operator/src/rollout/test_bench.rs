@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use lockrise_api::SecretValues;
 use lockrise_api::status::{NodeId, PipelineStatus, Requests, Timestamp};
 use lockrise_protocol::{Comparison, PipelineAssignment, PipelineReport, Replay};
 use serde_json::{Value, json};
@@ -17,6 +18,7 @@ pub struct Bench {
     pub desired: Result<Desired, Problem>,
     pub requests: Requests,
     pub agents: Vec<Agent>,
+    pub secrets: SecretValues,
     pub now: Timestamp,
     pub status: PipelineStatus,
     pub events: Vec<Event>,
@@ -66,6 +68,7 @@ impl Bench {
             desired: Desired::validate(&spec(0, json!({}))),
             requests: Requests::default(),
             agents: (0..nodes).map(|number| agent(number, now)).collect(),
+            secrets: SecretValues::default(),
             now,
             status: PipelineStatus::default(),
             events: Vec::new(),
@@ -99,7 +102,9 @@ impl Bench {
     pub fn propose(&self) -> Decision {
         let Self { uid, generation, desired, requests, agents, now, .. } = self;
         let (generation, desired, requests) = (*generation, desired.as_ref(), requests.clone());
-        decide(&self.status, &Observed { uid, generation, desired, requests, agents, now: *now })
+        let needed = desired.ok().map(|desired| (desired.hash.as_str(), &desired.secret_keys));
+        let missing_secrets = &MissingSecrets::among(needed, &self.secrets);
+        decide(&self.status, &Observed { uid, generation, desired, requests, agents, missing_secrets, now: *now })
     }
 
     /// Decides and stores, through JSON as the API server does.

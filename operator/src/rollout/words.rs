@@ -1,12 +1,14 @@
 //! Phrases that several messages share. Each is bounded, whatever the fleet's size and whatever an agent sends.
 
+use std::fmt::Display;
+
 use lockrise_api::OffsetPolicy;
 use lockrise_api::status::RollbackStatus;
 use lockrise_protocol::SinkFailure;
 
 use super::Agent;
 
-const NAMED_NODES: usize = 3;
+const NAMED: usize = 3;
 const MAX_EXCERPT_BYTES: usize = 200;
 /// Room for a field's path and the list of the fields that were expected.
 pub const MAX_ERROR_BYTES: usize = 800;
@@ -16,12 +18,17 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 /// `a, b, c and 7 more`.
-pub fn nodes(agents: &[&Agent]) -> String {
-    let names: Vec<&str> = agents.iter().take(NAMED_NODES).map(|agent| &*agent.node).collect();
-    match agents.len() - names.len() {
+pub fn first_few(items: impl ExactSizeIterator<Item = impl Display>) -> String {
+    let total = items.len();
+    let names: Vec<String> = items.take(NAMED).map(|item| item.to_string()).collect();
+    match total - names.len() {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),
     }
+}
+
+pub fn nodes(agents: &[&Agent]) -> String {
+    first_few(agents.iter().map(|agent| &agent.node))
 }
 
 /// Text that an agent sent, made safe for a terminal.

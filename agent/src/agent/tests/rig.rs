@@ -93,7 +93,7 @@ impl Rig {
     }
 
     pub fn assign(&mut self, pipeline: PipelineAssignment) {
-        self.agent.assign(Assignment { pipelines: vec![pipeline] });
+        self.agent.assign(Assignment { pipelines: vec![pipeline], secrets: Vec::new() });
     }
 
     pub fn look(&mut self, after: Duration) {

@@ -6,6 +6,7 @@ mod fleet;
 mod node_set;
 mod pipeline;
 mod rollback;
+mod sink;
 mod timestamp;
 
 pub use candidate::{Candidate, StepType};
@@ -14,4 +15,5 @@ pub use fleet::FleetStatus;
 pub use node_set::{NodeId, NodeSet};
 pub use pipeline::{Phase, PipelineStatus, Previous, Rejection, Release, Requests};
 pub use rollback::{ReplayFigures, RollbackStatus};
+pub use sink::{Rung, SinkStatus};
 pub use timestamp::Timestamp;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Condition, RollbackStatus, Timestamp};
+use super::{Candidate, Condition, RollbackStatus, SinkStatus, Timestamp};
 use crate::is_default;
 use crate::scalar::keywords;
 
@@ -25,6 +25,9 @@ pub struct PipelineStatus {
     pub candidate_revision: Option<String>,
     /// Ready, Reconciling and Stalled. Exactly one is True.
     pub conditions: Vec<Condition>,
+    /// The sinks that are under back-pressure on some node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sinks: Vec<SinkStatus>,
     /// Rollouts that were taken back, newest first: all that are unfinished, and the last five.
     #[serde(skip_serializing_if = "is_default")]
     pub rollbacks: Vec<RollbackStatus>,

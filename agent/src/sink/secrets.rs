@@ -1,0 +1,24 @@
+//! The values of Secrets, which all sinks share. They are in memory only.
+
+use std::sync::{Arc, Mutex};
+
+use lockrise_api::{SecretKeyRef, SecretValues};
+use lockrise_protocol::SecretValue;
+
+use super::lock;
+
+/// A sink reads it anew for each attempt, so a new value also serves the requests that are already retrying.
+#[derive(Clone, Debug, Default)]
+pub struct Secrets(Arc<Mutex<Arc<SecretValues>>>);
+
+impl Secrets {
+    pub fn replace(&self, values: Vec<SecretValue>) {
+        let entry = |SecretValue { name, key, value }| (SecretKeyRef { name, key }, value);
+        *lock(&self.0) = Arc::new(values.into_iter().map(entry).collect());
+    }
+
+    /// All of one moment, so that a certificate always comes with its own key.
+    pub(super) fn current(&self) -> Arc<SecretValues> {
+        Arc::clone(&lock(&self.0))
+    }
+}

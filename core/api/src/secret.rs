@@ -1,0 +1,79 @@
+//! References to Secrets, and their values while they are in memory.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::FieldError;
+
+/// The operator reads only the Secrets that have this label set to `true`.
+pub const SINK_SECRET_LABEL: &str = "lockrise.dev/sink-secret";
+/// Holds the key of the operator's CA, so no pipeline may name it.
+pub const CA_SECRET: &str = "lockrise-ca";
+
+/// Kubernetes' limit on both the name and the key.
+const MAX_NAME_BYTES: usize = 253;
+
+/// One value of a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretKeyRef {
+    /// A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: "true"`.
+    pub name: String,
+    /// The key in that Secret.
+    pub key: String,
+}
+
+impl SecretKeyRef {
+    pub(crate) fn check(&self, path: &str) -> Result<(), FieldError> {
+        let is_made_of = |text: &str, allowed: fn(char) -> bool| {
+            (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(|it| allowed(it) || "-.".contains(it))
+        };
+        let refuse = |field, message| Err(FieldError::new(format!("{path}.{field}"), message));
+        if !is_made_of(&self.name, |it| it.is_ascii_lowercase() || it.is_ascii_digit()) {
+            refuse("name", "must be a Secret's name: lower-case letters, digits, `-` and `.`")
+        } else if self.name == CA_SECRET {
+            refuse("name", "is the operator's own Secret")
+        } else if !is_made_of(&self.key, |it| it.is_ascii_alphanumeric() || it == '_') {
+            refuse("key", "must be a key of a Secret: letters, digits, `-`, `_` and `.`")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl fmt::Display for SecretKeyRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "key {} of Secret {}", self.key, self.name)
+    }
+}
+
+/// It cannot be serialised, and its `Debug` shows no value.
+#[derive(Clone, Default, PartialEq)]
+pub struct SecretValues(BTreeMap<SecretKeyRef, Vec<u8>>);
+
+impl SecretValues {
+    pub fn get(&self, reference: &SecretKeyRef) -> Option<&[u8]> {
+        self.0.get(reference).map(Vec::as_slice)
+    }
+
+    /// Replaces every key of one Secret.
+    pub fn set_secret(&mut self, name: &str, values: impl IntoIterator<Item = (String, Vec<u8>)>) {
+        self.0.retain(|reference, _| reference.name != name);
+        self.0.extend(values.into_iter().map(|(key, value)| (SecretKeyRef { name: name.to_owned(), key }, value)));
+    }
+}
+
+impl FromIterator<(SecretKeyRef, Vec<u8>)> for SecretValues {
+    fn from_iter<T: IntoIterator<Item = (SecretKeyRef, Vec<u8>)>>(values: T) -> Self {
+        Self(values.into_iter().collect())
+    }
+}
+
+impl fmt::Debug for SecretValues {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
