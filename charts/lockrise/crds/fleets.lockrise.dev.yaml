@@ -41,6 +41,22 @@ spec:
           spec:
             description: A set of agents, and how their pods are run.
             properties:
+              hostPaths:
+                description: Folders of the node that agents see, at the same path, besides /var/log.
+                items:
+                  description: A folder of the node.
+                  properties:
+                    path:
+                      description: An absolute path. The folder is made on a node that lacks it.
+                      type: string
+                    writable:
+                      description: Lets agents write there, as a file sink does. The default is false.
+                      type: boolean
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               image:
                 description: The agents' image. The default is the operator's own.
                 type: string
@@ -48,6 +64,11 @@ spec:
                 description: Always, IfNotPresent or Never. The default is the operator's own.
                 pattern: ^(?i)(Always|IfNotPresent|Never)$
                 type: string
+              memoryLimit:
+                description: >-
+                  The memory that an agent keeps itself under, such as 256Mi. The default follows
+                  from its container's limit.
+                x-kubernetes-int-or-string: true
               mode:
                 description: "Node (the default): one agent on each node."
                 pattern: ^(?i)(Node)$
@@ -80,15 +101,53 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               storage:
-                description: Where agents keep their offsets.
+                description: Where agents keep their offsets and their disk buffer.
                 properties:
+                  bufferSize:
+                    description: The size of each agent's disk buffer. The default is 256Mi.
+                    x-kubernetes-int-or-string: true
+                  bufferWriteRate:
+                    description: >-
+                      The most bytes a second that an agent writes to its disk buffer. The default is
+                      32Mi.
+                    x-kubernetes-int-or-string: true
+                  emptyDir:
+                    description: "`{}` keeps the state for the life of the pod. A new pod reads every log again, and the old one's buffer is lost."
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   hostPath:
                     description: >-
                       A folder on each node. The fleet uses a folder of its own name inside it. The
-                      default is /var/lib/lockrise. After a change, agents start with no offsets.
+                      default is /var/lib/lockrise.
                     type: string
+                  keptSize:
+                    description: >-
+                      How much of deleted log files each agent keeps while they are unread or a
+                      rollback may need them. The default is 1Gi.
+                    x-kubernetes-int-or-string: true
+                  persistentVolumeClaim:
+                    description: >-
+                      An existing claim that all of the fleet's nodes can mount. Each uses the folder
+                      `<fleet>/<node>` in it.
+                    properties:
+                      claimName:
+                        description: The claim's name, in the operator's namespace.
+                        type: string
+                    required:
+                    - claimName
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              supplementalGroups:
+                description: >-
+                  Groups that agents join, to read files that root does not own, such as 4 for
+                  Debian's `adm`.
+                items:
+                  format: int64
+                  minimum: 0
+                  type: integer
+                type: array
               tolerations:
                 description: >-
                   The taints that agents tolerate. The default is every taint, so that no node's

@@ -6,7 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::scalar::keywords;
-use crate::{FieldError, Labels, from_value, is_default};
+use crate::volume::check_host_folders;
+use crate::{FieldError, HostFolder, Labels, Size, Storage, from_value, is_default};
 
 /// A set of agents, and how their pods are run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,8 +25,15 @@ pub struct FleetSpec {
     /// limits memory to 512Mi.
     #[serde(skip_serializing_if = "is_default")]
     pub resources: Option<Resources>,
-    /// Where agents keep their offsets.
+    /// The memory that an agent keeps itself under, such as 256Mi. The default follows from its container's limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory_limit: Option<Size>,
+    /// Where agents keep their offsets and their disk buffer.
     pub storage: Storage,
+    /// Folders of the node that agents see, at the same path, besides /var/log.
+    pub host_paths: Vec<HostFolder>,
+    /// Groups that agents join, to read files that root does not own, such as 4 for Debian's `adm`.
+    pub supplemental_groups: Vec<u32>,
     /// Only nodes with all of these labels get an agent.
     pub node_selector: Labels,
     /// The taints that agents tolerate. The default is every taint, so that no node's logs are missed.
@@ -91,21 +99,6 @@ impl Serialize for Quantity {
     }
 }
 
-/// Where agents keep their state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Storage {
-    /// A folder on each node. The fleet uses a folder of its own name inside it. The default is /var/lib/lockrise.
-    /// After a change, agents start with no offsets.
-    pub host_path: String,
-}
-
-impl Default for Storage {
-    fn default() -> Self {
-        Self { host_path: "/var/lib/lockrise".to_owned() }
-    }
-}
-
 /// A toleration, as on a pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -124,9 +117,10 @@ impl FleetSpec {
     /// Parses the `spec` of an object. A fleet needs no settings, so it may have none.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, FieldError> {
         let spec: Self = from_value::<Option<Self>>("spec", spec)?.unwrap_or_default();
-        let folder = &spec.storage.host_path;
-        if !folder.starts_with('/') || folder.split('/').any(|part| part == "..") {
-            return Err(FieldError::new("spec.storage.hostPath", "must be an absolute path with no `..`"));
+        spec.storage.check()?;
+        check_host_folders(&spec.host_paths)?;
+        if spec.memory_limit == Some(Size(0)) {
+            return Err(FieldError::new("spec.memoryLimit", "must be more than 0"));
         }
         if spec.image.as_ref().is_some_and(|image| image.is_empty() || image.contains(char::is_whitespace)) {
             return Err(FieldError::new("spec.image", "must name an image, with no spaces"));

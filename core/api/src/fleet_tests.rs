@@ -18,6 +18,18 @@ fn a_mistake_names_its_field() {
         (json!({"resources": {"limits": {"cpu": -1}}}), "spec.resources.limits.cpu"),
         (json!({"storage": {"hostPath": "state"}}), "spec.storage.hostPath"),
         (json!({"storage": {"hostPath": "/var/../etc"}}), "spec.storage.hostPath"),
+        (json!({"storage": {"hostPath": "/data", "emptyDir": {}}}), "spec.storage"),
+        (json!({"storage": {"emptyDir": {"medium": "Memory"}}}), "spec.storage.emptyDir.medium"),
+        (
+            json!({"storage": {"persistentVolumeClaim": {"claimName": ""}}}),
+            "spec.storage.persistentVolumeClaim.claimName",
+        ),
+        (json!({"storage": {"bufferSize": "large"}}), "spec.storage.bufferSize"),
+        (json!({"storage": {"bufferWriteRate": 0}}), "spec.storage.bufferWriteRate"),
+        (json!({"memoryLimit": "0"}), "spec.memoryLimit"),
+        (json!({"hostPaths": [{"path": "logs"}]}), "spec.hostPaths[0].path"),
+        (json!({"hostPaths": [{"path": "/logs"}, {"path": "/logs/"}]}), "spec.hostPaths[1].path"),
+        (json!({"supplementalGroups": [-1]}), "spec.supplementalGroups[0]"),
     ] {
         assert_eq!(FleetSpec::parse(&spec).unwrap_err().path, path);
     }

@@ -14,9 +14,10 @@ mod selector;
 mod sink;
 mod source;
 pub mod status;
+mod volume;
 
 pub use error::{FieldError, from_value};
-pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Storage, Toleration};
+pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Toleration};
 pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
@@ -27,6 +28,7 @@ pub use secret::{CA_SECRET, SINK_SECRET_LABEL, SecretKeyRef, SecretValues};
 pub use selector::{LabelSelector, Labels, Requirement, SelectorOperator};
 pub use sink::{Compression, FileSink, OtlpSink, Protocol, Sink, SinkKind, Tls};
 pub use source::{PodLogs, PodMatch, Source};
+pub use volume::{Claim, EmptyDir, HostFolder, StateVolume, Storage};
 
 pub const GROUP: &str = "lockrise.dev";
 pub const VERSION: &str = "v1alpha1";

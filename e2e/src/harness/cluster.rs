@@ -43,6 +43,11 @@ impl Cluster {
         kubectl(&["apply", "--filename=-"], &object.to_string()).map(drop)
     }
 
+    /// Applies an object that lives outside a test's namespace, until the result is dropped.
+    pub fn apply_for_now(&self, object: Value) -> Result<Applied> {
+        self.apply(&object).map(|()| Applied(object))
+    }
+
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         serde_json::from_str(&self.request(Method::GET, path)?).with_context(|| format!("reading {path}"))
     }
@@ -69,6 +74,16 @@ impl Cluster {
         let request = http::Request::builder().method(&method).uri(path).body(Vec::new())?;
         let answer = async { Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await??) };
         self.runtime.block_on(answer).map_err(|error: anyhow::Error| error.context(format!("{method} {path}")))
+    }
+}
+
+#[must_use = "dropping it deletes the object"]
+pub struct Applied(Value);
+
+impl Drop for Applied {
+    fn drop(&mut self) {
+        // It waits for what the object owns, so that no later test meets its pods.
+        let _ = kubectl(&["delete", "--cascade=foreground", "--timeout=2m", "--filename=-"], &self.0.to_string());
     }
 }
 

@@ -11,7 +11,7 @@ pub mod spec;
 mod writer;
 
 pub use agents::{Agent, Books, Role};
-pub use cluster::{Cluster, SYSTEM_NAMESPACE};
+pub use cluster::{Applied, Cluster, SYSTEM_NAMESPACE};
 pub use pipeline::{Pipeline, Rollback, Status};
 pub use scene::{Outcome, Scene};
 pub use writer::Writer;

@@ -41,7 +41,7 @@ impl Backend {
         let mut ledger = self.0.lock().await;
         let status = match decode(&headers, &body) {
             Ok(request) => {
-                ledger.enter(format!("HTTP {}", encoding(&headers, "content-encoding")), &request);
+                ledger.enter(transport("HTTP", &headers, "content-encoding"), &request);
                 StatusCode::OK
             }
             Err(error) => {
@@ -59,10 +59,15 @@ impl LogsService for Backend {
         &self,
         request: tonic::Request<ExportLogsServiceRequest>,
     ) -> Result<tonic::Response<ExportLogsServiceResponse>, tonic::Status> {
-        let transport = format!("GRPC {}", encoding(request.metadata().as_ref(), "grpc-encoding"));
+        let transport = transport("GRPC", request.metadata().as_ref(), "grpc-encoding");
         self.0.lock().await.enter(transport, request.get_ref());
         Ok(tonic::Response::new(ExportLogsServiceResponse::default()))
     }
+}
+
+fn transport(protocol: &str, headers: &HeaderMap, encoding_header: &str) -> String {
+    let authorization = headers.get("authorization").and_then(|value| value.to_str().ok());
+    Vec::from_iter([protocol, encoding(headers, encoding_header)].into_iter().chain(authorization)).join(" ")
 }
 
 fn encoding<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {

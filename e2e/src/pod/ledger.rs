@@ -23,7 +23,7 @@ pub struct Report {
     pub writers: BTreeMap<String, Received>,
     /// The resources of records that are not numbered lines.
     pub strangers: BTreeSet<Attributes>,
-    /// How records arrived, such as `HTTP identity` or `GRPC zstd`.
+    /// How records arrived, such as `HTTP identity` or `GRPC zstd`, and then any `Authorization` header.
     pub transports: BTreeSet<String>,
     /// Damaged lines and broken promises about ids. Any entry fails the run.
     pub faults: Vec<String>,

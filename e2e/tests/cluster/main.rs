@@ -5,8 +5,10 @@ mod gates;
 mod invalid;
 mod offsets;
 mod schema;
+mod secrets;
 mod selection;
 mod steps;
+mod storage;
 mod tokens;
 mod turn;
 

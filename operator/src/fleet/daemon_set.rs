@@ -3,15 +3,13 @@
 use kube::api::DynamicObject;
 use kube::{Resource, ResourceExt};
 use lockrise_api::{FLEET_LABEL, FieldError, FleetSpec};
-use lockrise_protocol::TOKEN_AUDIENCE;
 use serde_json::{Value, json};
 
-use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, CA_OBJECT, Settings, daemon_set_name};
+use super::volumes::{CREDENTIALS, NODE_NAME, STATE, Volumes};
+use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, Settings, daemon_set_name};
 use crate::{MANAGER, kinds};
 
 const POD_LOGS: &str = "/var/log/pods";
-const STATE: &str = "/var/lib/lockrise";
-const CREDENTIALS: &str = "/var/run/secrets/lockrise.dev";
 const ADMIN_PORT: u16 = 9470;
 /// The agent drains for up to 20 s.
 const TERMINATION_GRACE_SECONDS: u32 = 30;
@@ -23,6 +21,7 @@ pub fn build(fleet: &DynamicObject, settings: &Settings) -> Result<Value, FieldE
     if name.len() > MAX_NAME_BYTES {
         return Err(FieldError::new("metadata.name", format!("must be at most {MAX_NAME_BYTES} characters")));
     }
+    let volumes = Volumes::of(&name, &spec)?;
     let labels = json!({
         FLEET_LABEL: name,
         "app.kubernetes.io/name": "lockrise",
@@ -42,15 +41,14 @@ pub fn build(fleet: &DynamicObject, settings: &Settings) -> Result<Value, FieldE
             "selector": {"matchLabels": {FLEET_LABEL: name}},
             // No surge: two agents must never read on one node.
             "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "10%"}},
-            "template": {"metadata": {"labels": labels}, "spec": pod(&name, &spec, settings)},
+            "template": {"metadata": {"labels": labels}, "spec": pod(&spec, &volumes, settings)},
         },
     });
     remove_nulls(&mut daemon_set);
     Ok(daemon_set)
 }
 
-fn pod(fleet: &str, spec: &FleetSpec, settings: &Settings) -> Value {
-    let state = format!("{}/{fleet}", spec.storage.host_path.trim_end_matches('/'));
+fn pod(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
     let mut node_selector = spec.node_selector.clone();
     node_selector.entry("kubernetes.io/os".to_owned()).or_insert_with(|| "linux".to_owned());
     json!({
@@ -61,20 +59,18 @@ fn pod(fleet: &str, spec: &FleetSpec, settings: &Settings) -> Value {
         "nodeSelector": node_selector,
         "tolerations": spec.tolerations.as_ref().map_or_else(|| json!([{"operator": "Exists"}]), |list| json!(list)),
         // Pod logs belong to root. Owning them is all that the agent needs, so it has no capability.
-        "securityContext": {"runAsUser": 0, "runAsGroup": 0, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container(spec, settings)],
-        "volumes": [
-            {"name": "pod-logs", "hostPath": {"path": POD_LOGS, "type": "Directory"}},
-            {"name": "state", "hostPath": {"path": state, "type": "DirectoryOrCreate"}},
-            {"name": "credentials", "projected": {"sources": [
-                {"serviceAccountToken": {"path": "token", "audience": TOKEN_AUDIENCE, "expirationSeconds": 3600}},
-                {"configMap": {"name": CA_OBJECT}},
-            ]}},
-        ],
+        "securityContext": {
+            "runAsUser": 0,
+            "runAsGroup": 0,
+            "supplementalGroups": Some(&spec.supplemental_groups).filter(|groups| !groups.is_empty()),
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container(spec, volumes, settings)],
+        "volumes": volumes.volumes,
     })
 }
 
-fn container(spec: &FleetSpec, settings: &Settings) -> Value {
+fn container(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
     let downward =
         |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
     let default_resources = || json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}});
@@ -84,18 +80,9 @@ fn container(spec: &FleetSpec, settings: &Settings) -> Value {
         "image": spec.image.as_ref().unwrap_or(&settings.agent_image),
         "imagePullPolicy": pull_policy.as_ref().unwrap_or(&settings.agent_pull_policy),
         "command": ["lockrise-agent"],
-        "args": [
-            "attach",
-            "--operator", settings.control_url(),
-            "--ca-file", format!("{CREDENTIALS}/{CA_CERTIFICATE_KEY}"),
-            "--token-file", format!("{CREDENTIALS}/token"),
-            // The kubelet makes the volume readable by all. The agent makes this folder for itself alone.
-            "--state-dir", format!("{STATE}/state"),
-            "--pod-logs-dir", POD_LOGS,
-            "--admin-addr", format!("0.0.0.0:{ADMIN_PORT}"),
-        ],
+        "args": arguments(spec, settings),
         "env": [
-            downward("K8S_NODE_NAME", "spec.nodeName"),
+            downward(NODE_NAME, "spec.nodeName"),
             downward("K8S_POD_NAME", "metadata.name"),
             downward("K8S_POD_UID", "metadata.uid"),
             downward("K8S_NAMESPACE", "metadata.namespace"),
@@ -109,12 +96,30 @@ fn container(spec: &FleetSpec, settings: &Settings) -> Value {
             "readOnlyRootFilesystem": true,
             "capabilities": {"drop": ["ALL"]},
         },
-        "volumeMounts": [
-            {"name": "pod-logs", "mountPath": POD_LOGS, "readOnly": true},
-            {"name": "state", "mountPath": STATE},
-            {"name": "credentials", "mountPath": CREDENTIALS, "readOnly": true},
-        ],
+        "volumeMounts": volumes.mounts,
     })
+}
+
+/// A size that is not set is left to the agent's own default.
+fn arguments(spec: &FleetSpec, settings: &Settings) -> Vec<String> {
+    let always = [
+        ("--operator", settings.control_url()),
+        ("--ca-file", format!("{CREDENTIALS}/{CA_CERTIFICATE_KEY}")),
+        ("--token-file", format!("{CREDENTIALS}/token")),
+        // The kubelet makes the volume readable by all. The agent makes this folder for itself alone.
+        ("--state-dir", format!("{STATE}/state")),
+        ("--pod-logs-dir", POD_LOGS.to_owned()),
+        ("--admin-addr", format!("0.0.0.0:{ADMIN_PORT}")),
+    ];
+    let sizes = [
+        ("--buffer-bytes", spec.storage.buffer_size),
+        ("--buffer-write-rate", spec.storage.buffer_write_rate),
+        ("--keep-bytes", spec.storage.kept_size),
+        ("--memory-limit", spec.memory_limit),
+    ];
+    let set = sizes.into_iter().filter_map(|(flag, size)| Some((flag, size?.0.to_string())));
+    let flags = always.into_iter().chain(set).flat_map(|(flag, value)| [flag.to_owned(), value]);
+    ["attach".to_owned()].into_iter().chain(flags).collect()
 }
 
 /// To server-side apply, a null is a claim on the field, and an absent field is none.

@@ -2,6 +2,7 @@
 
 mod daemon_set;
 mod status;
+mod volumes;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,0 +1,73 @@
+//! The volumes of an agent's pod, and where its container mounts them.
+
+use std::path::{Path, PathBuf};
+
+use lockrise_api::{FieldError, FleetSpec, StateVolume};
+use lockrise_protocol::TOKEN_AUDIENCE;
+use serde_json::{Value, json};
+
+use crate::settings::CA_OBJECT;
+
+pub const STATE: &str = "/var/lib/lockrise";
+pub const CREDENTIALS: &str = "/var/run/secrets/lockrise.dev";
+/// The variable that holds the node's name.
+pub const NODE_NAME: &str = "K8S_NODE_NAME";
+const LOGS: &str = "/var/log";
+/// A folder of the node would hide these, or leave no place to mount them. The second holds both tokens.
+const OWN_FOLDERS: [&str; 2] = [STATE, "/var/run/secrets"];
+
+#[derive(Default)]
+pub struct Volumes {
+    pub volumes: Vec<Value>,
+    pub mounts: Vec<Value>,
+}
+
+impl Volumes {
+    pub fn of(fleet: &str, spec: &FleetSpec) -> Result<Self, FieldError> {
+        let mut all = Self::default();
+        let is_logs = |path: &str| Path::new(path) == Path::new(LOGS);
+        let logs_are_writable = spec.host_paths.iter().any(|folder| is_logs(&folder.path) && folder.writable);
+        let logs = json!({"hostPath": {"path": LOGS, "type": "Directory"}});
+        all.add("logs", logs, json!({"mountPath": LOGS, "readOnly": !logs_are_writable}));
+
+        let (state, sub_path) = match spec.storage.volume()? {
+            StateVolume::HostPath(folder) => (host_folder(&Path::new(folder).join(fleet)), None),
+            StateVolume::EmptyDir => (json!({"emptyDir": {}}), None),
+            StateVolume::Claim(name) => {
+                (json!({"persistentVolumeClaim": {"claimName": name}}), Some(format!("{fleet}/$({NODE_NAME})")))
+            }
+        };
+        all.add("state", state, json!({"mountPath": STATE, "subPathExpr": sub_path}));
+
+        let credentials = json!({"projected": {"sources": [
+            {"serviceAccountToken": {"path": "token", "audience": TOKEN_AUDIENCE, "expirationSeconds": 3600}},
+            {"configMap": {"name": CA_OBJECT}},
+        ]}});
+        all.add("credentials", credentials, json!({"mountPath": CREDENTIALS, "readOnly": true}));
+
+        for (index, folder) in spec.host_paths.iter().enumerate().filter(|(_, folder)| !is_logs(&folder.path)) {
+            let path: PathBuf = Path::new(&folder.path).components().collect();
+            if let Some(own) = OWN_FOLDERS.iter().find(|own| path.starts_with(own) || Path::new(own).starts_with(&path))
+            {
+                return Err(FieldError::new(
+                    format!("spec.hostPaths[{index}].path"),
+                    format!("overlaps the agent's {own}"),
+                ));
+            }
+            let mount = json!({"mountPath": path.to_string_lossy(), "readOnly": !folder.writable});
+            all.add(&format!("host-{index}"), host_folder(&path), mount);
+        }
+        Ok(all)
+    }
+
+    fn add(&mut self, name: &str, mut volume: Value, mut mount: Value) {
+        (volume["name"], mount["name"]) = (name.into(), name.into());
+        self.volumes.push(volume);
+        self.mounts.push(mount);
+    }
+}
+
+/// A node that lacks the folder must still get its agent.
+fn host_folder(path: &Path) -> Value {
+    json!({"hostPath": {"path": path.to_string_lossy(), "type": "DirectoryOrCreate"}})
+}
