@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::time::Instant;
 
-use lockrise_engine::FileId;
+use lockrise_engine::{FileId, FileSet};
 use lockrise_protocol::{Assignment, Report};
 use prost::Message;
 
@@ -76,6 +76,18 @@ impl Agent {
         self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
         self.assignment = Some(assignment);
         probes
+    }
+
+    /// The globs of every revision that runs here, or that a rollback may need.
+    #[expect(dead_code, reason = "the catalog takes these")]
+    pub fn file_sets(&self) -> Vec<FileSet> {
+        let mut sets: Vec<FileSet> = Vec::new();
+        for set in self.pipelines.values().flat_map(Pipeline::file_sets) {
+            if !sets.contains(set) {
+                sets.push(set.clone());
+            }
+        }
+        sets
     }
 
     pub fn set_logs(&mut self, logs: Snapshot, now: Instant) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockrise_api::{FLEET_LABEL, Labels};
-use lockrise_engine::{Container, Resource, ResourceValue, Selection};
+use lockrise_engine::{Choice, Container, Resource, ResourceValue, Selection, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Clock;
@@ -37,6 +37,7 @@ pub struct Origin {
     /// The pod is expected to become known. It may have opted out, so nothing of it is read yet.
     pub awaited: bool,
     key: Arc<LogKey>,
+    workload: Arc<str>,
     pod: Option<Arc<PodInfo>>,
     namespace_labels: Option<Arc<Labels>>,
     is_agent: bool,
@@ -44,17 +45,26 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// `None` while that cannot be told.
-    pub fn is_selected_by(&self, selection: &Selection) -> Option<bool> {
-        let answer = selection.selects(Container {
+    /// Names the log's workload in metrics.
+    #[expect(dead_code, reason = "the books take it")]
+    pub fn workload(&self) -> &Arc<str> {
+        &self.workload
+    }
+
+    pub fn pod_labels(&self) -> Option<&Labels> {
+        self.pod.as_ref().map(|pod| &pod.labels)
+    }
+
+    pub fn choose(&self, selection: &Selection) -> Choice {
+        let choice = selection.choose(Subject::Container(Container {
             namespace: &self.key.namespace,
             name: &self.key.container,
             namespace_labels: self.namespace_labels.as_deref(),
-            pod_labels: self.pod.as_ref().map(|pod| &pod.labels),
+            pod_labels: self.pod_labels(),
             opted_out: self.pod.as_ref().is_some_and(|pod| pod.excluded),
             is_agent: self.is_agent,
-        });
-        answer.filter(|selected| !(*selected && self.awaited))
+        }));
+        if self.awaited && choice.recipe().is_some() { Choice::Unknown } else { choice }
     }
 }
 
@@ -148,7 +158,9 @@ impl Node {
                 _ => Arc::new(resource(key, pod.as_deref(), &self.identity)),
             };
             let is_agent = is_agent(key, pod.as_deref(), &self.identity);
+            let service = pod.as_ref().and_then(|pod| pod.workload.first()).map_or(&key.pod, |(_, name)| name);
             self.origins.push(Origin {
+                workload: format!("{}/{service}", key.namespace).into(),
                 resource,
                 awaited,
                 key: key.clone(),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockrise_api::{Compression, OffsetPolicy};
-use lockrise_engine::{Abandoned, Anomalies, Batch, Comparison, Condition, Position, Program, ReplayCounts, Resource};
+use lockrise_engine::{
+    Anomalies, Batch, Comparison, Condition, Cut, Framing, Pair, Position, Recipe, ReplayCounts, Resource,
+};
 
 use crate::logs::{Inflater, LogFile, LogKey, Source};
 use crate::sink::Compressor;
@@ -29,20 +31,39 @@ pub struct Read {
     pub resource: Arc<Resource>,
     pub from: Position,
     pub until: u64,
-    /// `from` lies inside a line, which is passed over.
-    pub mid_line: bool,
-    /// Once at `until`, makes records of what is unfinished.
-    pub flush: bool,
+    /// What is done once `until` is reached.
+    pub closing: Option<Closing>,
     pub treatment: Treatment,
     pub inflater: Option<Inflater>,
 }
 
-/// A program is `None` where its revision does not select the log.
+/// What becomes of unfinished records at the end of a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closing {
+    /// A replay leaves exactly what the abandoned revision left.
+    AsAbandoned,
+    /// Multi-line records are sent.
+    Groups,
+    /// So are fragments and a line with no end.
+    Everything,
+}
+
+/// A recipe is `None` where its revision does not select the log.
 #[derive(Clone)]
 pub enum Treatment {
-    Deliver(Option<Arc<Program>>),
-    Compare { stable: Option<Arc<Program>>, candidate: Option<Arc<Program>>, expect: Option<Arc<Condition>> },
-    Replay { abandoned: Option<Arc<Program>>, arrived: bool, restored: Arc<Program>, policy: OffsetPolicy },
+    Deliver(Option<Arc<Recipe>>),
+    Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, expect: Option<Arc<Condition>> },
+    Replay { abandoned: Option<Arc<Recipe>>, reached: bool, restored: Arc<Recipe>, policy: OffsetPolicy },
+}
+
+impl Treatment {
+    pub fn pair(&self) -> Pair<'_> {
+        match self {
+            Self::Deliver(recipe) => Pair::only(recipe.as_deref()),
+            Self::Compare { stable, candidate, .. } => Pair { other: stable.as_deref(), main: candidate.as_deref() },
+            Self::Replay { abandoned, restored, .. } => Pair { other: abandoned.as_deref(), main: Some(restored) },
+        }
+    }
 }
 
 /// How far a read got. It takes effect only when the job's request is acknowledged.
@@ -57,7 +78,7 @@ pub struct Progress {
 pub enum Ending {
     /// There may be more.
     Open,
-    Flushed,
+    Closed(Closing),
     /// A gzip has no more to give, because it has ended or is damaged.
     Exhausted,
     /// Nothing was read. The file has most likely just moved.
@@ -68,7 +89,7 @@ pub enum Ending {
 pub struct Tally {
     pub records: u64,
     pub encoded: u64,
-    /// By processor index.
+    /// By the index of the recipe's step.
     pub filtered: Vec<u64>,
     pub anomalies: Anomalies,
     pub comparison: Comparison,
@@ -126,7 +147,7 @@ impl Progress {
             while self.to.offset() < self.read.until && allowance.input > 0 && self.ending == Ending::Open {
                 let len = (self.read.until - self.to.offset()).min(SLICE_BYTES).min(allowance.input as u64);
                 let read = self.frame_slice(&mut source, len as usize, batch)?;
-                self.treat(batch, time, out);
+                self.treat(batch, Cut::Either, time, out);
                 let is_spent = out.len() >= allowance.output || Instant::now() >= allowance.deadline;
                 allowance.input = if is_spent { 0 } else { allowance.input - read };
             }
@@ -135,13 +156,22 @@ impl Progress {
             }
             self.read.inflater = source.into_inflater().filter(|_| self.to.offset() < self.read.until);
         }
-        if self.read.flush && self.to.offset() >= self.read.until {
+        if let Some(closing) = self.read.closing.filter(|_| self.to.offset() >= self.read.until) {
+            let (file, framing) = (self.read.file.id, self.framing());
             batch.start(&self.read.resource, 0);
-            batch.flush(self.read.file.id, &mut self.to);
-            self.treat(batch, time, out);
-            self.ending = Ending::Flushed;
+            match closing {
+                Closing::Everything => batch.flush(file, &mut self.to, framing),
+                Closing::Groups | Closing::AsAbandoned => batch.frame(file, &mut self.to, 0..0, framing),
+            }
+            self.treat(batch, if closing == Closing::AsAbandoned { Cut::Other } else { Cut::None }, time, out);
+            self.ending = Ending::Closed(closing);
         }
         Ok(())
+    }
+
+    fn framing(&self) -> Framing {
+        let max_record_bytes = self.read.treatment.pair().max_record_bytes();
+        Framing { is_container_log: self.read.log.is_container_log(), max_record_bytes }
     }
 
     fn frame_slice(&mut self, source: &mut Source, len: usize, batch: &mut Batch) -> io::Result<usize> {
@@ -156,36 +186,31 @@ impl Progress {
                 return Ok(0);
             }
         };
-        let mut start = 0;
-        if self.read.mid_line && self.to.offset() == self.read.from.offset() {
-            start = memchr::memchr(b'\n', &buffer[..read]).map_or(read, |end| end + 1);
-            self.to = Position::at(self.to.offset() + start as u64);
-        }
-        batch.frame(self.read.file.id, &mut self.to, start..read);
+        let framing = self.framing();
+        batch.frame(self.read.file.id, &mut self.to, 0..read, framing);
         Ok(read)
     }
 
-    fn treat(&mut self, batch: &mut Batch, observed_time: u64, out: &mut Vec<u8>) {
-        let tally = &mut self.tally;
+    fn treat(&mut self, batch: &mut Batch, cut: Cut, observed_time: u64, out: &mut Vec<u8>) {
+        let (tally, pair) = (&mut self.tally, self.read.treatment.pair());
+        batch.group(pair, &mut self.to, cut);
         match &self.read.treatment {
             Treatment::Deliver(None) => {}
-            Treatment::Deliver(Some(program)) => {
-                program.run(batch);
+            Treatment::Deliver(Some(recipe)) => {
+                recipe.run(batch);
                 tally.records += batch.records() as u64;
                 tally.encoded += batch.encode(observed_time, out);
                 tally.anomalies += batch.anomalies();
-                for processor in batch.filtered_by() {
-                    tally.filtered.resize(tally.filtered.len().max(processor + 1), 0);
-                    tally.filtered[processor] += 1;
+                for step in batch.filtered_by() {
+                    tally.filtered.resize(tally.filtered.len().max(step + 1), 0);
+                    tally.filtered[step] += 1;
                 }
             }
-            Treatment::Compare { stable, candidate, expect } => {
-                let (stable, candidate) = (stable.as_deref(), candidate.as_deref());
-                tally.comparison.add(lockrise_engine::compare(stable, candidate, expect.as_deref(), batch));
+            Treatment::Compare { expect, .. } => {
+                tally.comparison.add(lockrise_engine::compare(pair, expect.as_deref(), batch))
             }
-            Treatment::Replay { abandoned, arrived, restored, policy } => {
-                let abandoned = Abandoned { program: abandoned.as_deref(), arrived: *arrived };
-                tally.replay += lockrise_engine::replay(abandoned, restored, *policy, batch);
+            Treatment::Replay { reached, policy, .. } => {
+                tally.replay += lockrise_engine::replay(pair, *reached, *policy, batch);
                 let encoded = batch.encode(observed_time, out);
                 (tally.records, tally.encoded) = (tally.records + encoded, tally.encoded + encoded);
             }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use lockrise_engine::FileId;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,9 @@ pub struct LogFile {
     pub size: u64,
     /// How much of that is still there.
     pub readable: u64,
+    /// When it was created, or else its modification time when it was first seen.
+    #[serde(default = "SystemTime::now")]
+    pub born: SystemTime,
     pub(super) path: Arc<Path>,
     pub(super) stamp: Stamp,
     pub(super) head: Sample,
@@ -55,6 +58,12 @@ impl LogFile {
     /// Whether a read could find the content now.
     pub fn is_within_reach(&self) -> bool {
         self.handle.is_some() || matches!(self.place, Place::Listed | Place::Kept)
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        let (seconds, nanos) = self.stamp.modified;
+        // Within what a `SystemTime` can hold, whatever the file claims.
+        SystemTime::UNIX_EPOCH + Duration::new(seconds.clamp(0, 1 << 40) as u64, nanos as u32)
     }
 
     /// What it takes on disk.

@@ -29,6 +29,10 @@ impl LogKey {
         })
     }
 
+    pub fn is_container_log(&self) -> bool {
+        true
+    }
+
     pub(super) fn folder(&self, root: &Path) -> PathBuf {
         root.join(format!("{}_{}_{}", self.namespace, self.pod, self.pod_uid)).join(&self.container)
     }

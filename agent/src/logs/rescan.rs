@@ -188,6 +188,7 @@ impl<'a> Opened<'a> {
             gzip: false,
             size: 0,
             readable: 0,
+            born: self.file.metadata().and_then(|found| found.created().or_else(|_| found.modified()))?,
             path: self.entry.path.clone(),
             stamp: self.stamp,
             head: Sample::of(&self.head),

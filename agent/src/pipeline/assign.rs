@@ -1,6 +1,7 @@
 //! Swaps a pipeline's revisions in place. Offsets move only on acknowledgement, so a swap is always at a record's edge.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use lockrise_protocol::PipelineAssignment;
 use tokio::sync::watch;
@@ -53,8 +54,9 @@ impl Pipeline {
             Some(observer) if observer.stage == trial.stage => observer,
             _ => Observer::new(trial, self.ledger.lanes.first(), node),
         });
+        self.ledger.starts.update(&plan, SystemTime::now());
         self.plan = plan;
-        self.rescope(node);
+        self.enter_logs(node, true);
     }
 }
 

@@ -34,7 +34,9 @@ pub enum End {
     Clean,
     /// An unfinished record goes on in the next span.
     Unfinished,
-    /// What was unfinished was sent as it was.
+    /// Multi-line records that were open were sent as they were.
+    GroupsClosed,
+    /// All that was unfinished was sent as it was.
     Flushed,
 }
 
@@ -52,7 +54,7 @@ impl Span {
 
 impl History {
     pub fn record(&mut self, file: FileId, span: Span) {
-        if span.bytes() == 0 && span.end != End::Flushed {
+        if span.bytes() == 0 && matches!(span.end, End::Clean | End::Unfinished) {
             return;
         }
         let spans = self.0.entry(file).or_default();

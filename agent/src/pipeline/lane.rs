@@ -13,9 +13,9 @@ use super::order::{Completion, Owner, Ticket};
 use super::plan::{Destination, Plan, Release};
 use super::reader::{Loss, Reader};
 use super::replay::Replayer;
-use super::scope::{Selected, program_if};
+use super::scope::Selected;
 use crate::clock::Clock;
-use crate::worker::{Ending, Job, Progress, Treatment};
+use crate::worker::{Closing, Ending, Job, Progress, Treatment};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Lane {
@@ -56,8 +56,8 @@ impl Lane {
     /// Whether the lane reads a log: `Some(true)` to deliver it, and `Some(false)` only to move past it, because the
     /// revision that a rollback would restore selects it and the range must be on record.
     pub(super) fn reads(&self, log: &Selected) -> Option<bool> {
-        let delivers = if self.bound.active.is_some() { log.active? } else { false };
-        (delivers || (self.bound.in_fallback && log.fallback == Some(true))).then_some(delivers)
+        let delivers = if self.bound.active.is_some() { log.active.is_selected()? } else { false };
+        (delivers || (self.bound.in_fallback && log.fallback.recipe().is_some())).then_some(delivers)
     }
 
     pub(super) fn next_job(&mut self, active: &Release, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {
@@ -67,7 +67,9 @@ impl Lane {
         }
         let job = context.share.job(self.bound.active.as_ref());
         let mut reader = std::mem::take(&mut self.reader);
-        let treat = |log: &Selected| Some(Treatment::Deliver(program_if(self.reads(log)?, Some(&active.revision))));
+        let treat = |log: &Selected| {
+            self.reads(log).map(|delivers| Treatment::Deliver(log.active.recipe().filter(|_| delivers).cloned()))
+        };
         let gathered = reader.gather((context.node, context.scope), job.max_bytes, clock, treat);
         self.reader = reader;
         gathered.losses.into_iter().for_each(|loss| self.lose(loss, active, context.plan));
@@ -110,7 +112,7 @@ impl Lane {
         };
         let delivery = self.acknowledge(ticket, &progress, rejected);
         for progress in progress {
-            self.account(&progress, release);
+            self.account(&progress);
             if plan.records(&release.rollout) {
                 let is_selected = matches!(progress.read.treatment, Treatment::Deliver(Some(_)));
                 self.record(&release.rollout, if is_selected { delivery } else { Delivery::NotSelected }, &progress);
@@ -130,20 +132,20 @@ impl Lane {
         }
     }
 
-    fn account(&mut self, Progress { read, to, ending, tally }: &Progress, release: &Release) {
-        for (processor, count) in tally.filtered.iter().enumerate().filter(|(_, count)| **count > 0) {
-            self.books.filter(release.revision.program.processor_label(processor), *count);
+    fn account(&mut self, Progress { read, to, ending, tally }: &Progress) {
+        self.books.read_errors += u64::from(matches!(ending, Ending::Failed(_)));
+        let Treatment::Deliver(Some(recipe)) = &read.treatment else { return };
+        for (step, count) in tally.filtered.iter().enumerate().filter(|(_, count)| **count > 0) {
+            self.books.filter(recipe.label(step), *count);
         }
         self.books.anomalies += tally.anomalies;
-        self.books.read_errors += u64::from(matches!(ending, Ending::Failed(_)));
-        if let Treatment::Deliver(Some(_)) = read.treatment {
-            self.books.bytes_read += to.offset() - read.from.offset();
-        }
+        self.books.bytes_read += to.offset() - read.from.offset();
     }
 
     pub(super) fn record(&mut self, rollout: &str, delivery: Delivery, Progress { read, to, ending, .. }: &Progress) {
         let end = match ending {
-            Ending::Flushed => End::Flushed,
+            Ending::Closed(Closing::Everything) => End::Flushed,
+            Ending::Closed(Closing::Groups) => End::GroupsClosed,
             _ if to.has_unfinished() => End::Unfinished,
             _ => End::Clean,
         };

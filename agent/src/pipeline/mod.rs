@@ -14,12 +14,13 @@ mod reader;
 mod replay;
 mod report;
 mod scope;
+mod start;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use lockrise_engine::FileId;
+use lockrise_engine::{FileId, FileSet};
 use lockrise_protocol::PipelineAssignment;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -33,6 +34,7 @@ use self::plan::{Destination, Plan};
 use self::replay::ReplayTotals;
 use self::report::Traffic;
 use self::scope::Selected;
+use self::start::Starts;
 use crate::clock::Clock;
 use crate::logs::{LogFile, Need};
 use crate::origin::Node;
@@ -44,6 +46,8 @@ pub struct Ledger {
     lanes: Vec<Lane>,
     /// By rollout.
     replays: BTreeMap<String, ReplayTotals>,
+    #[serde(default)]
+    starts: Starts,
 }
 
 pub struct Pipeline {
@@ -98,7 +102,21 @@ impl Pipeline {
 
     /// After logs have come or gone, or what is known of their pods has changed.
     pub fn rescope(&mut self, node: &Node) {
+        self.enter_logs(node, false);
+    }
+
+    fn enter_logs(&mut self, node: &Node, is_new_plan: bool) {
         self.scope = scope::scope(&self.plan, node);
+        for selected in &self.scope {
+            let Some((recipe, (log, _))) = selected.active.recipe().zip(node.get(selected.index)) else { continue };
+            for lane in &mut self.ledger.lanes {
+                lane.reader.enter(log, |file| self.ledger.starts.position(recipe, file, is_new_plan));
+            }
+        }
+    }
+
+    pub fn file_sets(&self) -> impl Iterator<Item = &FileSet> {
+        self.plan.revisions().flat_map(|revision| revision.program.selection().file_sets())
     }
 
     pub fn forget_files(&mut self, existing: &HashSet<FileId>) {

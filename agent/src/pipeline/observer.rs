@@ -10,7 +10,7 @@ use super::lane::Lane;
 use super::order::{Completion, Owner, Ticket};
 use super::plan::Trial;
 use super::reader::Reader;
-use super::scope::{Selected, program_if};
+use super::scope::Selected;
 use crate::clock::Clock;
 use crate::origin::Node;
 use crate::worker::{Job, Treatment};
@@ -45,9 +45,8 @@ impl Observer {
     pub fn next_job(&mut self, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {
         let trial = context.plan.trial.as_ref().filter(|_| !self.in_flight)?;
         let treat = |log: &Selected| {
-            let stable = program_if(log.stable?, context.plan.stable.as_ref().map(|stable| &stable.revision));
-            let candidate = program_if(log.candidate?, Some(&trial.candidate.revision));
-            let is_selected = stable.is_some() || candidate.is_some();
+            let is_selected = log.stable.is_selected()? | log.candidate.is_selected()?;
+            let (stable, candidate) = (log.stable.recipe().cloned(), log.candidate.recipe().cloned());
             is_selected.then(|| Treatment::Compare { stable, candidate, expect: trial.expect_dropped.clone() })
         };
         let job = context.share.job(None);

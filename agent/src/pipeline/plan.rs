@@ -101,7 +101,7 @@ impl Plan {
         candidates.filter(move |destination| !is_stable(destination))
     }
 
-    fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
+    pub fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
         let releases = self.stable.iter().chain(self.trial.as_ref().map(|trial| &trial.candidate));
         let abandoned = self.rollbacks.iter().filter_map(|rollback| rollback.abandoned.as_ref());
         releases.map(|release| &release.revision).chain(&self.previous).chain(abandoned)

@@ -12,10 +12,11 @@ use lockrise_engine::{FileId, Position};
 use serde::{Deserialize, Serialize};
 
 use super::scope::Selected;
+use super::start::position_before;
 use crate::clock::Clock;
 use crate::logs::{Inflater, Log, LogFile, LogKey, Place};
 use crate::origin::Node;
-use crate::worker::{Ending, Progress, Read, Treatment};
+use crate::worker::{Closing, Ending, Progress, Read, Treatment};
 
 /// After a rotation the runtime can still write to the old file. The new one waits until the old has been quiet for
 /// the first of these, so that a record that spans both is joined, but no longer than the second.
@@ -45,8 +46,7 @@ struct Track {
     /// Where a gzip was found to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     end: Option<u64>,
-    #[serde(skip)]
-    mid_line: bool,
+
     #[serde(skip)]
     inflater: Option<Inflater>,
 }
@@ -67,7 +67,7 @@ pub struct Gathered {
 
 enum Step<'a> {
     Read(&'a LogFile, u64),
-    Flush(&'a LogFile),
+    Close(&'a LogFile, Closing),
     Lose(&'a LogFile),
 }
 
@@ -86,12 +86,20 @@ impl Reader {
             for file in log.files.iter().rev() {
                 let taken = if file.gzip { 0 } else { wanted.min(file.size) };
                 wanted -= taken;
-                let offset = file.size - taken;
-                let mid_line = offset > 0 && taken > 0;
-                reader.tracks.insert(file.id, Track { position: Position::at(offset), mid_line, ..Track::default() });
+                reader
+                    .tracks
+                    .insert(file.id, Track { position: position_before(file.size - taken, file), ..Track::default() });
             }
         }
         reader
+    }
+
+    /// Enters a log that has never been read where `start` says.
+    pub fn enter(&mut self, log: &Log, start: impl Fn(&LogFile) -> Position) {
+        if log.files.iter().all(|file| !self.tracks.contains_key(&file.id)) {
+            self.tracks
+                .extend(log.files.iter().map(|file| (file.id, Track { position: start(file), ..Track::default() })));
+        }
     }
 
     pub fn unread_bytes(&self, file: &LogFile) -> u64 {
@@ -130,13 +138,13 @@ impl Reader {
                 continue;
             }
             let Some(treatment) = treat(selected) else { continue };
-            while let Some(step) = self.next_step(log, clock) {
-                let (Step::Read(file, _) | Step::Flush(file) | Step::Lose(file)) = step;
+            while let Some(step) = self.next_step(log, &treatment, clock) {
+                let (Step::Read(file, _) | Step::Close(file, _) | Step::Lose(file)) = step;
                 let track = self.tracks.entry(file.id).or_default();
                 let offset = track.position.offset();
-                let (until, flush) = match step {
-                    Step::Read(_, until) => (until, false),
-                    Step::Flush(_) => (offset, true),
+                let (until, closing) = match step {
+                    Step::Read(_, until) => (until, None),
+                    Step::Close(_, closing) => (offset, Some(closing)),
                     Step::Lose(_) => {
                         track.position = Position::at(file.size);
                         let (log, treatment) = (log.key.clone(), treatment.clone());
@@ -152,8 +160,7 @@ impl Reader {
                     resource: origin.resource.clone(),
                     from: track.position.clone(),
                     until,
-                    mid_line: track.mid_line,
-                    flush,
+                    closing,
                     treatment,
                     inflater: track.inflater.take(),
                 });
@@ -182,7 +189,7 @@ impl Reader {
             return self.rest(&read.log, now);
         }
         let track = self.tracks.entry(read.file.id).or_default();
-        track.mid_line &= to.offset() == read.from.offset();
+
         track.end = track.end.or((ending == Ending::Exhausted).then_some(to.offset()));
         track.inflater = read.inflater.filter(|_| track.end.is_none() && to.offset() != read.file.size);
         track.position = to;
@@ -208,17 +215,24 @@ impl Reader {
         if offset < readable {
             Some(Step::Read(file, readable))
         } else if offset < file.size {
-            Some(if self.has_unfinished(file) { Step::Flush(file) } else { Step::Lose(file) })
+            Some(if self.has_unfinished(file) { Step::Close(file, Closing::Everything) } else { Step::Lose(file) })
         } else {
             None
         }
     }
 
-    fn next_step<'a>(&mut self, log: &'a Log, clock: &mut Clock) -> Option<Step<'a>> {
+    fn next_step<'a>(&mut self, log: &'a Log, treatment: &Treatment, clock: &mut Clock) -> Option<Step<'a>> {
         let next = log.files.iter().enumerate().find_map(|(index, file)| Some((index, self.next_in(file)?)));
         let Some((index, step)) = next else {
             let mut unfinished = log.files.iter().filter(|file| self.has_unfinished(file));
-            return unfinished.find(|file| clock.has_passed(file.changed + UNFINISHED_PATIENCE)).map(Step::Flush);
+            return unfinished.find_map(|file| {
+                let has_open_group = self.tracks.get(&file.id).is_some_and(|track| track.position.has_open_group());
+                let (closing, patience) = match has_open_group {
+                    true => (Closing::Groups, treatment.pair().group_timeout()),
+                    false => (Closing::Everything, UNFINISHED_PATIENCE),
+                };
+                clock.has_passed(file.changed + patience).then_some(Step::Close(file, closing))
+            });
         };
         let Step::Read(file, _) = step else { return Some(step) };
         if !file.is_within_reach() {

@@ -12,10 +12,10 @@ use super::history::{Delivery, End, Span};
 use super::lane::Lane;
 use super::order::{Completion, Ticket};
 use super::plan::{Plan, Release, Rollback};
-use super::scope::program_if;
+use super::scope::choose;
 use crate::clock::Clock;
 use crate::logs::{Inflater, LogFile};
-use crate::worker::{Ending, Job, Read, Treatment};
+use crate::worker::{Closing, Ending, Job, Read, Treatment};
 
 /// Of input, for each lane. Far above a node's usual traffic, and a small part of what a worker can do.
 const BYTES_PER_SECOND: f64 = (16 << 20) as f64;
@@ -62,28 +62,28 @@ impl Lane {
         let mut job = context.share.job(self.bound.stable.as_ref());
         let mut bytes = 0;
         for (log, origin) in context.node.iter() {
-            let is_wanted = match origin.is_selected_by(restored.revision.program.selection()) {
-                None if origin.awaited => continue,
-                selected => selected == Some(true),
-            };
-            let address = self.bound.stable.as_ref().filter(|_| is_wanted).map(|destination| destination.address);
-            let mut files = log.files.iter();
-            let Some((file, span)) = files.find_map(|file| self.next_span(file, rollback, address.is_some(), totals))
-            else {
+            if origin.awaited {
                 continue;
-            };
+            }
+            let wanted = choose(Some(&restored.revision), origin).recipe().cloned().zip(self.bound.stable.clone());
+            let next = log.files.iter().find_map(|file| self.next_span(file, rollback, wanted.is_some(), totals));
+            let Some(((file, span), (recipe, destination))) = next.zip(wanted) else { continue };
+            let was_selected = span.delivery != Delivery::NotSelected;
             bytes += span.bytes();
             job.reads.push(Read {
                 log: log.key.clone(),
                 file: file.clone(),
                 resource: origin.resource.clone(),
                 until: if file.gzip { span.until } else { span.until.min(file.readable).max(span.from.offset()) },
-                mid_line: false,
-                flush: span.end == End::Flushed,
+                closing: Some(match span.end {
+                    End::Clean | End::Unfinished => Closing::AsAbandoned,
+                    End::GroupsClosed => Closing::Groups,
+                    End::Flushed => Closing::Everything,
+                }),
                 treatment: Treatment::Replay {
-                    abandoned: program_if(span.delivery != Delivery::NotSelected, rollback.abandoned.as_ref()),
-                    arrived: Some(span.delivery) == address.map(Delivery::To),
-                    restored: restored.revision.program.clone(),
+                    abandoned: choose(rollback.abandoned.as_ref(), origin).recipe().filter(|_| was_selected).cloned(),
+                    reached: span.delivery == Delivery::To(destination.address),
+                    restored: recipe,
                     // Under every policy, what no backend took is delivered.
                     policy: if span.delivery == Delivery::Refused { OffsetPolicy::Repair } else { rollback.policy },
                 },
@@ -144,8 +144,8 @@ impl Lane {
                     pause = pause.max(RETRY);
                     continue;
                 }
-                Ending::Exhausted | Ending::Flushed => true,
-                Ending::Open => reached >= span.until && span.end != End::Flushed,
+                Ending::Exhausted | Ending::Closed(_) => true,
+                Ending::Open => false,
             };
             totals.lost_bytes += if is_finished { span.until.saturating_sub(reached) } else { 0 };
             totals.counts += progress.tally.replay;

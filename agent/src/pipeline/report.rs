@@ -49,7 +49,7 @@ impl Pipeline {
             revision: active.map(|active| active.revision.hash.clone()).unwrap_or_default(),
             load_failure: self.plan.failure.clone(),
             recent_records: self.traffic.recent(now).checked_ilog2().map_or(0, |power| 1 << power),
-            selected_logs: self.scope.iter().filter(|log| log.active == Some(true)).count() as u32,
+            selected_logs: self.scope.iter().filter(|log| log.active.recipe().is_some()).count() as u32,
             comparison: self.observer.as_ref().map(|observer| Comparison {
                 stage: observer.stage.clone(),
                 records: observer.comparison.records,

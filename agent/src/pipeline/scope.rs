@@ -2,38 +2,34 @@
 
 use std::sync::Arc;
 
-use lockrise_engine::Program;
+use lockrise_engine::Choice;
 
 use super::plan::{Plan, Revision};
-use crate::origin::Node;
+use crate::origin::{Node, Origin};
 
-/// A revision's answer is `None` while the pod's labels are unknown.
 pub struct Selected {
     /// Into the node's logs.
     pub index: usize,
-    pub active: Option<bool>,
-    pub fallback: Option<bool>,
-    pub stable: Option<bool>,
-    pub candidate: Option<bool>,
+    pub active: Choice,
+    pub fallback: Choice,
+    pub stable: Choice,
+    pub candidate: Choice,
 }
 
 pub fn scope(plan: &Plan, node: &Node) -> Vec<Selected> {
-    let selected = node.iter().enumerate().map(|(index, (_, origin))| {
-        let by = |revision: Option<&Arc<Revision>>| {
-            revision.map_or(Some(false), |revision| origin.is_selected_by(revision.program.selection()))
-        };
-        Selected {
-            index,
-            active: by(plan.active().map(|active| &active.revision)),
-            fallback: by(plan.fallback()),
-            stable: by(plan.stable.as_ref().map(|stable| &stable.revision)),
-            candidate: by(plan.trial.as_ref().map(|trial| &trial.candidate.revision)),
-        }
+    let selected = node.iter().enumerate().map(|(index, (_, origin))| Selected {
+        index,
+        active: choose(plan.active().map(|active| &active.revision), origin),
+        fallback: choose(plan.fallback(), origin),
+        stable: choose(plan.stable.as_ref().map(|stable| &stable.revision), origin),
+        candidate: choose(plan.trial.as_ref().map(|trial| &trial.candidate.revision), origin),
     });
-    selected.filter(|log| [log.active, log.fallback, log.stable, log.candidate] != [Some(false); 4]).collect()
+    let concerns = |log: &Selected| {
+        [&log.active, &log.fallback, &log.stable, &log.candidate].iter().any(|it| it.is_selected() != Some(false))
+    };
+    selected.filter(concerns).collect()
 }
 
-/// The program of `revision` if it selects the log.
-pub fn program_if(selects: bool, revision: Option<&Arc<Revision>>) -> Option<Arc<Program>> {
-    revision.filter(|_| selects).map(|revision| revision.program.clone())
+pub fn choose(revision: Option<&Arc<Revision>>, origin: &Origin) -> Choice {
+    revision.map_or(Choice::NotSelected, |revision| origin.choose(revision.program.selection()))
 }

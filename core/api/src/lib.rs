@@ -1,11 +1,13 @@
 //! The Lockrise resources: their types, defaults and the revision hash. No I/O.
 
+mod delivery;
 mod error;
 mod fleet;
 mod header;
 pub mod manifest;
 mod pipeline;
 mod processor;
+mod reading;
 mod revision;
 mod rollout;
 mod scalar;
@@ -16,18 +18,20 @@ mod source;
 pub mod status;
 mod volume;
 
+pub use delivery::{Delivery, MAX_SHED_RULES, RateLimit, RateStage, ShedRule, WhenFull};
 pub use error::{FieldError, from_value};
 pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Toleration};
 pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
+pub use reading::{Multiline, Preset, Reading, StartAt};
 pub use revision::RevisionSpec;
 pub use rollout::{Analysis, Expect, OffsetPolicy, Pause, RollbackPolicy, Rollout, Stage, Step, StepKind};
 pub use scalar::{Duration, NodeCount, Percent, Size};
 pub use secret::{CA_SECRET, SINK_SECRET_LABEL, SecretKeyRef, SecretValues};
 pub use selector::{LabelSelector, Labels, Requirement, SelectorOperator};
 pub use sink::{Compression, FileSink, OtlpSink, Protocol, Sink, SinkKind, Tls};
-pub use source::{PodLogs, PodMatch, Source};
+pub use source::{Files, PodLogs, PodMatch, Source, SourceKind};
 pub use volume::{Claim, EmptyDir, HostFolder, StateVolume, Storage};
 
 pub const GROUP: &str = "lockrise.dev";

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldError, Processor, RevisionSpec, Rollout, Sink, Source, from_value, is_default};
+use crate::{Delivery, FieldError, Processor, RevisionSpec, Rollout, Sink, Source, from_value, is_default};
 
 pub const DEFAULT_FLEET: &str = "default";
 
@@ -22,6 +22,10 @@ pub struct PipelineSpec {
     pub processors: Vec<Processor>,
     /// Where records go. Each sink gets every record.
     pub sinks: Vec<Sink>,
+    /// What happens when a sink cannot keep up. In order: retry, spill to the disk buffer, shed, pause.
+    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    #[schemars(with = "Delivery")]
+    pub delivery: Delivery,
     /// How a change is tried, rolled out and taken back. Editing this starts no rollout and abandons none.
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
     #[schemars(with = "Rollout")]
@@ -48,7 +52,12 @@ impl PipelineSpec {
 
     /// The part that changes the data.
     pub fn revision(&self) -> RevisionSpec {
-        RevisionSpec { sources: self.sources.clone(), processors: self.processors.clone(), sinks: self.sinks.clone() }
+        RevisionSpec {
+            sources: self.sources.clone(),
+            processors: self.processors.clone(),
+            sinks: self.sinks.clone(),
+            delivery: self.delivery.clone(),
+        }
     }
 }
 

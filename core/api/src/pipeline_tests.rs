@@ -24,6 +24,13 @@ fn a_mistake_names_its_field() {
         (pod_logs(json!({"namespaces": ["shop-*"]})), "spec.sources[0].podLogs.namespaces[0]"),
         (pod_logs(json!({"selector": {"tier": "web"}})), "spec.sources[0].podLogs.selector.tier"),
         (pod_logs(json!({"exclude": [{}]})), "spec.sources[0].podLogs.exclude[0]"),
+        (pod_logs(json!({"startAt": "2026-01-02 15:04"})), "spec.sources[0].podLogs.startAt"),
+        (pod_logs(json!({"multiline": {}})), "spec.sources[0].podLogs.multiline"),
+        (pod_logs(json!({"maxRecordSize": "1Gi"})), "spec.sources[0].podLogs.maxRecordSize"),
+        (json!({"sources": [{"podLogs": {}, "files": {"include": ["/a"]}}]}), "spec.sources[0]"),
+        (json!({"sources": [{"files": {"include": ["*.log"]}}]}), "spec.sources[0].files.include[0]"),
+        (json!({"delivery": {"rateLimit": {"before": "Read"}}}), "spec.delivery.rateLimit"),
+        (json!({"delivery": {"shed": [{}]}}), "spec.delivery.shed[0]"),
         (json!({"processors": [{"drop": {}}]}), "spec.processors[0].drop.when"),
         (json!({"processors": [{"when": "true", "drop": {"when": "false"}}]}), "spec.processors[0].drop.when"),
         (json!({"processors": [{"parseJson": {}, "drop": {"when": "true"}}]}), "spec.processors[0]"),
@@ -49,6 +56,8 @@ fn the_hash_follows_the_data_and_not_the_spelling() {
     assert_eq!(hash(json!({"fleet": "edge", "rollout": {"settle": "1h"}, "processors": []})), plain);
     assert_eq!(hash(json!({"sinks": [{"name": "a", "otlp": {"endpoint": "http://a", "protocol": "http"}}]})), plain);
     assert_ne!(hash(json!({"sinks": [{"name": "a", "otlp": {"endpoint": "http://b"}}]})), plain);
+
+    assert_ne!(hash(json!({"delivery": {"whenFull": "DropOldest"}})), plain);
 
     let inside = hash(json!({"processors": [{"drop": {"name": "n", "when": "true"}}]}));
     assert_eq!(hash(json!({"processors": [{"name": "n", "when": "true", "drop": {}}]})), inside);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldError, Processor, ProcessorStep, SecretKeyRef, Sink, Source, is_default};
+use crate::{Delivery, FieldError, Processor, ProcessorStep, SecretKeyRef, Sink, Source, is_default};
 
 // Far above real pipelines. They bound what one spec can cost every agent of a fleet.
 const MAX_SOURCES: usize = 256;
@@ -20,6 +20,8 @@ pub struct RevisionSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub processors: Vec<Processor>,
     pub sinks: Vec<Sink>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivery: Delivery,
 }
 
 impl RevisionSpec {
@@ -30,6 +32,9 @@ impl RevisionSpec {
             "processors": self.steps().unwrap_or_default(),
             "sinks": self.sinks,
         });
+        if !is_default(&self.delivery) {
+            canonical["delivery"] = serde_json::json!(self.delivery);
+        }
         canonical.sort_all_objects();
         format!("{:08x}", xxhash_rust::xxh3::xxh3_64(canonical.to_string().as_bytes()) >> 32)
     }
@@ -51,8 +56,9 @@ impl RevisionSpec {
         check_count("spec.processors", self.processors.len(), 0, MAX_PROCESSORS)?;
         check_count("spec.sinks", self.sinks.len(), 1, MAX_SINKS)?;
         for (index, source) in self.sources.iter().enumerate() {
-            source.pod_logs.check(&format!("spec.sources[{index}].podLogs"))?;
+            source.kind(&format!("spec.sources[{index}]"))?;
         }
+        self.delivery.check()?;
         for (index, sink) in self.sinks.iter().enumerate() {
             sink.kind(&format!("spec.sinks[{index}]"))?;
         }

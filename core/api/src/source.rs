@@ -3,14 +3,46 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldError, LabelSelector, is_default};
+use crate::{FieldError, LabelSelector, Multiline, Reading, Size, StartAt, is_default};
 
-/// One source. A log that several sources select is read once.
+/// One source. Set exactly one of `podLogs` and `files`. A log that several sources select is read once, by the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Source {
     /// The standard output and standard error of containers. `{}` is every pod.
-    pub pod_logs: PodLogs,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_logs: Option<PodLogs>,
+    /// Files on the node. Their rotations are followed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<Files>,
+}
+
+/// A source that is known to be of exactly one kind.
+#[derive(Clone, Copy, Debug)]
+pub enum SourceKind<'a> {
+    PodLogs(&'a PodLogs),
+    Files(&'a Files),
+}
+
+/// Files on the node, by path.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Files {
+    /// Absolute paths, with `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of folders.
+    pub include: Vec<String>,
+    /// Paths that match any of these are left out. A pattern with no `/` is matched against the file's name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exclude: Vec<String>,
+    /// Where logs that exist when the source first runs on a node are entered: Beginning (the default), End, or a time
+    /// such as 2026-01-02T15:04:05Z. Later logs are read whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start_at: StartAt,
+    /// Joins the lines of one record, such as a stack trace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub multiline: Option<Multiline>,
+    /// A longer record is cut, marked and counted. The default is 1Mi.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_record_size: Option<Size>,
 }
 
 /// The pods whose logs are read. Every part that is set must match.
@@ -35,6 +67,16 @@ pub struct PodLogs {
     /// Also read the logs of Lockrise's own agents. Off by default, so that errors cannot feed themselves.
     #[serde(skip_serializing_if = "is_default")]
     pub include_agents: bool,
+    /// Where logs that exist when the source first runs on a node are entered: Beginning (the default), End, or a time
+    /// such as 2026-01-02T15:04:05Z. Later logs are read whole.
+    #[serde(skip_serializing_if = "is_default")]
+    pub start_at: StartAt,
+    /// Joins the lines of one record, such as a stack trace.
+    #[serde(skip_serializing_if = "is_default")]
+    pub multiline: Option<Multiline>,
+    /// A longer record is cut, marked and counted. The default is 1Mi.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_record_size: Option<Size>,
 }
 
 /// A set of containers. Every part that is set must match.
@@ -55,6 +97,49 @@ pub struct PodMatch {
     pub containers: Vec<String>,
 }
 
+impl Source {
+    /// Checks the source at `path`, and returns it with the path of its settings.
+    pub fn kind(&self, path: &str) -> Result<(SourceKind<'_>, String), FieldError> {
+        let (kind, path) = match (&self.pod_logs, &self.files) {
+            (Some(pod_logs), None) => (SourceKind::PodLogs(pod_logs), format!("{path}.podLogs")),
+            (None, Some(files)) => (SourceKind::Files(files), format!("{path}.files")),
+            _ => {
+                let message = "set exactly one of podLogs and files; with no settings write `podLogs: {}`";
+                return Err(FieldError::new(path, message));
+            }
+        };
+        match kind {
+            SourceKind::PodLogs(pod_logs) => pod_logs.check(&path)?,
+            SourceKind::Files(files) => files.check(&path)?,
+        }
+        kind.reading().check(&path)?;
+        Ok((kind, path))
+    }
+}
+
+impl<'a> SourceKind<'a> {
+    pub fn reading(self) -> Reading<'a> {
+        let (Self::PodLogs(PodLogs { start_at, multiline, max_record_size, .. })
+        | Self::Files(Files { start_at, multiline, max_record_size, .. })) = self;
+        Reading { start_at: *start_at, multiline: multiline.as_ref(), max_record_size: *max_record_size }
+    }
+}
+
+impl Files {
+    fn check(&self, path: &str) -> Result<(), FieldError> {
+        if self.include.is_empty() {
+            return Err(FieldError::new(format!("{path}.include"), "needs at least one entry"));
+        }
+        let is_plain = |glob: &String| glob.starts_with('/') && !glob.split('/').any(|part| part == "..");
+        match self.include.iter().position(|glob| !is_plain(glob)) {
+            Some(index) => {
+                Err(FieldError::new(format!("{path}.include[{index}]"), "must be an absolute path with no `..`"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 impl PodLogs {
     /// What is selected before exclusions.
     pub fn included(&self) -> PodMatch {
@@ -66,7 +151,7 @@ impl PodLogs {
         }
     }
 
-    pub(crate) fn check(&self, path: &str) -> Result<(), FieldError> {
+    fn check(&self, path: &str) -> Result<(), FieldError> {
         self.included().check(path)?;
         for (index, exclusion) in self.exclude.iter().enumerate() {
             let path = format!("{path}.exclude[{index}]");

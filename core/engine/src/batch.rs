@@ -69,7 +69,7 @@ impl Buffers {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Stream {
     Stdout,
     Stderr,
@@ -138,8 +138,13 @@ pub(crate) fn siblings(mut level: &[Attribute]) -> impl Iterator<Item = (&Attrib
 pub(crate) enum Fate {
     #[default]
     Kept,
-    /// By the processor with this index.
+    /// By the step with this index: a processor, or after those `startAt`.
     Filtered(u16),
+    Shed,
+    /// Not a record of its own: a later line of the record in this row.
+    Joined(u32),
+    /// Not a record yet: a line of one that may go on in the next batch.
+    Held,
     /// A replay has no need to send it.
     Skipped,
 }
@@ -171,6 +176,10 @@ impl Record {
         self.fate == Fate::Kept
     }
 
+    pub fn is_record(&self) -> bool {
+        !matches!(self.fate, Fate::Joined(_) | Fate::Held)
+    }
+
     pub fn attribute_range(&self) -> Range<usize> {
         self.attributes.start as usize..self.attributes.end as usize
     }
@@ -192,6 +201,16 @@ impl Record {
 pub(crate) struct Rows {
     pub records: Vec<Record>,
     pub attributes: Vec<Attribute>,
+}
+
+impl Rows {
+    /// The record that the line in row `index` belongs to.
+    pub fn record_of(&self, index: usize) -> &Record {
+        match self.records[index].fate {
+            Fate::Joined(head) => &self.records[head as usize],
+            _ => &self.records[index],
+        }
+    }
 }
 
 /// Input that was not as it should be. None of it stops a batch.
@@ -225,6 +244,8 @@ pub struct Batch {
     pub(crate) rows: Rows,
     /// The other revision's rows, while two are compared.
     pub(crate) other: Rows,
+    /// For the other revision and the main one, the row in which each line's record starts. Empty with no rule.
+    pub(crate) heads: [Vec<u32>; 2],
     pub(crate) resource: Arc<Resource>,
     pub(crate) anomalies: Anomalies,
 }
@@ -235,6 +256,7 @@ impl Batch {
         self.buffers.scratch.clear();
         self.rows.records.clear();
         self.rows.attributes.clear();
+        self.heads.iter_mut().for_each(Vec::clear);
         self.anomalies = Anomalies::default();
         self.resource.clone_from(resource);
         if self.buffers.input.len() < len {
@@ -245,10 +267,10 @@ impl Batch {
 
     /// Records read, whatever became of them.
     pub fn records(&self) -> usize {
-        self.rows.records.len()
+        self.rows.records.iter().filter(|row| row.is_record()).count()
     }
 
-    /// For each record that a processor dropped, that processor's index.
+    /// For each record that a step filtered out, that step's index.
     pub fn filtered_by(&self) -> impl Iterator<Item = usize> {
         self.rows.records.iter().filter_map(|record| match record.fate {
             Fate::Filtered(processor) => Some(usize::from(processor)),

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::batch::Fate;
-use crate::program::run_both;
-use crate::{Batch, Condition, Program};
+use crate::{Batch, Condition, Pair};
 
 /// Blamed for records of a log that the candidate does not select.
 const SOURCES: &str = "sources";
@@ -36,19 +35,19 @@ impl Comparison {
     }
 }
 
-/// Compares two revisions over a freshly framed batch. A revision that does not select its log is `None`.
-pub fn compare(
-    stable: Option<&Program>,
-    candidate: Option<&Program>,
-    expect_dropped: Option<&Condition>,
-    batch: &mut Batch,
-) -> Comparison {
-    run_both(stable, candidate, batch);
-    let mut comparison = Comparison { records: batch.records() as u64, ..Comparison::default() };
+/// Compares stable (`pair.other`) and the candidate (`pair.main`) over a freshly grouped batch.
+///
+/// It counts lines, which two revisions agree on even where they join them differently.
+pub fn compare(pair: Pair<'_>, expect_dropped: Option<&Condition>, batch: &mut Batch) -> Comparison {
+    pair.run(batch);
+    let Pair { other: stable, main: candidate } = pair;
+    let mut comparison = Comparison::default();
     let mut dropped_by = BTreeMap::new();
-    for (before, after) in batch.other.records.iter().zip(&batch.rows.records) {
+    for line in (0..batch.rows.records.len()).filter(|line| batch.rows.records[*line].fate != Fate::Held) {
+        let (before, after) = (batch.other.record_of(line), batch.rows.record_of(line));
         let (stable_keeps, candidate_keeps) =
             (stable.is_some() && before.is_kept(), candidate.is_some() && after.is_kept());
+        comparison.records += 1;
         comparison.stable_kept += u64::from(stable_keeps);
         comparison.candidate_kept += u64::from(candidate_keeps);
         if !stable_keeps || candidate_keeps {
@@ -56,9 +55,7 @@ pub fn compare(
         }
         // `expect` sees the record as the processor that dropped it did, so that its `when` can be copied there.
         let (culprit, seen) = match (candidate, after.fate) {
-            (Some(program), Fate::Filtered(index)) => {
-                (program.processor_label(index.into()), batch.view(&batch.rows, after))
-            }
+            (Some(recipe), Fate::Filtered(index)) => (recipe.label(index.into()), batch.view(&batch.rows, after)),
             _ => (SOURCES, batch.view(&batch.other, before)),
         };
         // Stable's word on the severity counts where it has one: a candidate cannot excuse itself by relabelling.

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::testing::{batch_of, program};
+use crate::testing::{batch_of, recipe};
 
 const LINES: [&str; 4] = [
     r#"{"level":"debug","msg":"tick"}"#,
@@ -16,7 +16,11 @@ fn parse_then_drop(when: &str) -> Value {
 
 fn run(stable: Value, candidate: Value, expect: Option<&str>) -> Comparison {
     let expect = expect.map(|text| Condition::compile(text).unwrap());
-    compare(Some(&program(stable)), Some(&program(candidate)), expect.as_ref(), &mut batch_of(&LINES))
+    compare(
+        Pair { other: Some(&recipe(stable)), main: Some(&recipe(candidate)) },
+        expect.as_ref(),
+        &mut batch_of(&LINES),
+    )
 }
 
 #[test]
@@ -43,9 +47,9 @@ fn expect_excuses_only_what_it_describes() {
 
 #[test]
 fn a_log_that_only_one_revision_selects_is_compared_too() {
-    let all = program(json!([]));
-    let deselected = compare(Some(&all), None, None, &mut batch_of(&LINES));
+    let all = recipe(json!([]));
+    let deselected = compare(Pair { other: Some(&all), main: None }, None, &mut batch_of(&LINES));
     assert_eq!(deselected.dropped_by, [("sources".to_owned(), 4)].into());
-    let added = compare(None, Some(&all), None, &mut batch_of(&LINES));
+    let added = compare(Pair::only(Some(&all)), None, &mut batch_of(&LINES));
     assert_eq!(added, Comparison { records: 4, candidate_kept: 4, ..Comparison::default() });
 }

@@ -23,7 +23,8 @@ pub(crate) fn parse_cri(line: &[u8], times: &mut TimeParser) -> Option<(Header, 
     let (time, time_len) = match times.parse_in_known_minute(head) {
         Some(known @ (_, len)) if head.get(len) == Some(&b' ') => known,
         _ => {
-            let len = memchr::memchr(b' ', head).filter(|_| head[0].is_ascii_digit())?;
+            head.first().filter(|first| first.is_ascii_digit())?;
+            let len = memchr::memchr(b' ', head).filter(|len| head[*len..].starts_with(b" std"))?;
             (times.parse(&head[..len])?, len)
         }
     };
@@ -41,8 +42,12 @@ pub(crate) fn parse_cri(line: &[u8], times: &mut TimeParser) -> Option<(Header, 
     Some((Header { time, stream, partial: tags[0] == b'P' }, head.len() - tags.len() + tags_len))
 }
 
+/// Strict, so that an application's own JSON with these keys and more is not taken for it.
 #[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 struct DockerLine<'a> {
+    #[serde(default, rename = "attrs")]
+    _attributes: serde::de::IgnoredAny,
     #[serde(borrow)]
     log: Cow<'a, str>,
     stream: &'a str,
@@ -51,6 +56,7 @@ struct DockerLine<'a> {
 
 /// Reads a line of Docker's json-file format into its header and content.
 pub(crate) fn parse_docker(line: &[u8], times: &mut TimeParser) -> Option<(Header, Vec<u8>)> {
+    line.starts_with(b"{\"log\"").then_some(())?;
     let line: DockerLine = serde_json::from_slice(line).ok()?;
     let stream = [Stream::Stdout, Stream::Stderr].into_iter().find(|stream| stream.name() == line.stream)?;
     let mut content = line.log.into_owned().into_bytes();

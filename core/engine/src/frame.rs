@@ -1,148 +1,87 @@
-//! Turns the bytes of a container's log file into records.
+//! Turns the bytes of a log file into lines, each a row of the batch.
 //!
 //! A [`Position`] carries whatever is unfinished, so the file is read strictly forwards, reads may end anywhere, and
-//! the records are the same however it is cut up. The cost is one pass to check UTF-8 and one to find line ends; a
-//! line is copied only when it is joined or repaired. A line in no known format is forwarded whole, and flagged.
+//! the rows are the same however it is cut up. The cost is one pass each to check UTF-8, to look for holes and to find
+//! line ends; a line is copied only when it is joined or repaired. A torn line is forwarded whole, and flagged.
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::batch::{Attribute, Batch, Record, Stream, Text, Value};
 use crate::container_line::{Header, MAX_HEADER_BYTES, parse_cri, parse_docker};
+use crate::position::{FileId, HeldLine, LineState, Piece, Position, Unfinished};
 use crate::time::TimeParser;
 
-/// A longer body is cut, marked and counted.
-pub const MAX_RECORD_BYTES: usize = 1 << 20;
-/// Enough beyond the limit that what was cut while unfinished is still seen to be too long.
-const MAX_HELD_BYTES: usize = MAX_RECORD_BYTES + 2 * MAX_HEADER_BYTES;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// A file system leaves holes of a sector or more. Fewer NULs inside a line are its content.
+const HOLE_BYTES: u64 = 512;
 
-/// Names a file's content, wherever it moves. It starts the id of each record that begins in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct FileId(#[serde(with = "serde_bytes")] pub [u8; 12]);
-
-impl std::fmt::Display for FileId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut number = [0; 16];
-        number[4..].copy_from_slice(&self.0);
-        write!(f, "{:024x}", u128::from_be_bytes(number))
-    }
+#[derive(Clone, Copy, Debug)]
+pub struct Framing {
+    /// Every line should be in a container runtime's format. In other files such lines are only recognised.
+    pub is_container_log: bool,
+    /// A longer body is cut, marked and counted.
+    pub max_record_bytes: usize,
 }
 
-/// How far a file has been read, with the records that were begun before that and are not finished.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Position {
-    offset: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    unfinished: Option<Box<Unfinished>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Unfinished {
-    /// A line whose end has not been read.
-    line: Option<Piece>,
-    /// For stdout and stderr, fragments that wait for their closing line.
-    streams: [Option<Piece>; 2],
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Piece {
-    /// Where it began.
-    file: FileId,
-    offset: u64,
-    time: u64,
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
-}
-
-impl Piece {
-    fn append(&mut self, bytes: &[u8]) {
-        let room = MAX_HELD_BYTES.saturating_sub(self.bytes.len());
-        self.bytes.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
-    }
-}
-
-impl Position {
-    /// A position at the start of a line.
-    pub fn at(offset: u64) -> Self {
-        Self { offset, unfinished: None }
-    }
-
-    pub fn offset(&self) -> u64 {
-        self.offset
-    }
-
-    pub fn has_unfinished(&self) -> bool {
-        self.unfinished.is_some()
-    }
-
-    /// A record can begin in one file and end in the next: moves waiting fragments to that file's start.
-    /// A torn line stays, because a runtime never continues one in another file.
-    pub fn hand_over(&mut self) -> Self {
-        let Unfinished { line, streams } = self.take_unfinished();
-        self.unfinished = Unfinished { line, streams: [None, None] }.boxed();
-        Self { offset: 0, unfinished: Unfinished { line: None, streams }.boxed() }
-    }
-
-    fn take_unfinished(&mut self) -> Unfinished {
-        self.unfinished.take().map(|boxed| *boxed).unwrap_or_default()
-    }
-}
-
-impl Unfinished {
-    fn boxed(self) -> Option<Box<Self>> {
-        (self != Self::default()).then(|| Box::new(self))
+impl Framing {
+    /// Enough beyond the limit that what was cut while unfinished is still seen to be too long, and that one of
+    /// Docker's lines, 16 KiB and escaped, is never cut before it is parsed.
+    fn max_held_bytes(self) -> usize {
+        self.max_record_bytes.max(128 << 10) + 2 * MAX_HEADER_BYTES
     }
 }
 
 impl Batch {
     /// Frames `range` of the input, which are the bytes of `file` at `position`, and moves `position` past them.
-    pub fn frame(&mut self, file: FileId, position: &mut Position, range: Range<usize>) {
+    pub fn frame(&mut self, file: FileId, position: &mut Position, range: Range<usize>, framing: Framing) {
         let input = std::mem::take(&mut self.buffers.input);
         let base = position.offset;
         let bytes = input.get(range.clone()).unwrap_or_default();
-        let mut framer = Framer::new(self, file, position);
+        let mut framer = Framer::new(self, file, position, framing);
 
-        let mut start = 0;
-        if framer.unfinished.line.is_some() {
-            start = framer.continue_line(bytes);
-        }
-        let whole_lines = memchr::memrchr(b'\n', &bytes[start..]).map_or(start, |last| start + last + 1);
-        let lines = &bytes[start..whole_lines];
-        let valid = simdutf8::basic::from_utf8(lines).is_ok();
-        let first = start;
-        for end in memchr::memchr_iter(b'\n', lines).map(|end| first + end) {
-            start += framer.skip_hole(&bytes[start..end]);
+        // Whole lines with no NUL are taken where they lie. The rest goes through the unfinished line.
+        let end =
+            memchr::memrchr(b'\n', bytes).filter(|_| memchr::memchr(0, bytes).is_none()).map_or(0, |last| last + 1);
+        let is_inside_line = framer.unfinished.line.is_some() || framer.unfinished.line_state == LineState::Skipped;
+        let first = memchr::memchr(b'\n', &bytes[..end]).filter(|_| is_inside_line).map_or(0, |end| end + 1);
+        framer.feed(&bytes[..first], file, base);
+        let valid = simdutf8::basic::from_utf8(&bytes[first..end]).is_ok();
+        let mut start = first;
+        for end in memchr::memchr_iter(b'\n', &bytes[first..end]).map(|end| first + end) {
             let place = valid.then(|| Text::input(range.start + start..range.start + end));
             framer.line(&bytes[start..end], place, file, base + start as u64);
             start = end + 1;
         }
-        start += framer.skip_hole(&bytes[start..]);
-        if start < bytes.len() {
-            let piece = Piece { file, offset: base + start as u64, time: 0, bytes: Vec::new() };
-            framer.unfinished.line.insert(piece).append(&bytes[start..]);
-        }
+        framer.feed(&bytes[end..], file, base + end as u64);
 
         position.offset += bytes.len() as u64;
-        position.unfinished = framer.unfinished.boxed();
+        position.set_unfinished(framer.unfinished);
         self.buffers.input = input;
     }
 
-    /// Makes records of what is unfinished at `position`, for when nothing more will come.
-    pub fn flush(&mut self, file: FileId, position: &mut Position) {
-        let mut framer = Framer::new(self, file, position);
-        if framer.unfinished.line.is_some() {
-            framer.continue_line(b"\n");
+    /// Makes rows of what is unfinished at `position`, for when nothing more seems to come.
+    pub fn flush(&mut self, file: FileId, position: &mut Position, framing: Framing) {
+        let mut framer = Framer::new(self, file, position, framing);
+        if framing.is_container_log {
+            framer.end_line();
+        } else if let Some(piece) = framer.unfinished.line.clone()
+            && framer.unfinished.line_state == LineState::Waiting
+        {
+            // A writer that buffers can rest inside a line for hours. If the line goes on, it is sent again, whole.
+            framer.unfinished.line_state = LineState::Sent;
+            framer.push(&piece.bytes, None, piece.file, Record { offset: piece.offset, ..Record::default() });
+            framer.mark_last("lockrise.unterminated");
         }
         for stream in [Stream::Stdout, Stream::Stderr] {
             framer.close(stream);
         }
+        position.set_unfinished(framer.unfinished);
     }
 }
 
 struct Framer<'a> {
     batch: &'a mut Batch,
+    framing: Framing,
     unfinished: Unfinished,
     times: TimeParser,
     /// The id prefix that was last needed.
@@ -150,29 +89,66 @@ struct Framer<'a> {
 }
 
 impl<'a> Framer<'a> {
-    fn new(batch: &'a mut Batch, file: FileId, position: &mut Position) -> Self {
-        let unfinished = position.take_unfinished();
-        Self { prefix: uid_prefix(batch, file), batch, unfinished, times: TimeParser::default() }
+    fn new(batch: &'a mut Batch, file: FileId, position: &mut Position, framing: Framing) -> Self {
+        let (unfinished, prefix) = (position.take_unfinished(), uid_prefix(batch, file));
+        let mut framer = Self { batch, framing, unfinished, times: TimeParser::default(), prefix };
+        for HeldLine { uid_prefix, offset, time, stream, body, marks } in std::mem::take(&mut framer.unfinished.held) {
+            let [uid_prefix, body] = [uid_prefix, body].map(|text| framer.batch.buffers.store(text.as_bytes()));
+            framer.batch.rows.records.push(Record { uid_prefix, offset, time, stream, body, ..Record::default() });
+            marks.iter().for_each(|mark| framer.mark_last(mark));
+        }
+        framer
     }
 
-    /// Adds to the unfinished line, and says how much of `bytes` belonged to it.
-    fn continue_line(&mut self, bytes: &[u8]) -> usize {
-        let end = memchr::memchr(b'\n', bytes);
-        if let Some(piece) = &mut self.unfinished.line {
-            piece.append(&bytes[..end.unwrap_or(bytes.len())]);
+    /// Takes any bytes, which are at `offset` of `file`, by copying them.
+    fn feed(&mut self, mut bytes: &[u8], file: FileId, mut offset: u64) {
+        while let Some(first) = bytes.first() {
+            let len = match first {
+                0 => bytes.iter().position(|byte| *byte != 0).unwrap_or(bytes.len()),
+                b'\n' => 1,
+                _ => memchr::memchr2(b'\n', 0, bytes).unwrap_or(bytes.len()),
+            };
+            match first {
+                0 => self.nuls(len as u64),
+                b'\n' if self.unfinished.line_state == LineState::Skipped => self.end_line(),
+                b'\n' => {
+                    self.extend_line(b"", file, offset);
+                    self.end_line();
+                }
+                _ => self.extend_line(&bytes[..len], file, offset),
+            }
+            (bytes, offset) = (&bytes[len..], offset + len as u64);
         }
-        if let Some(piece) = self.unfinished.line.take_if(|_| end.is_some()) {
+    }
+
+    /// A file that was truncated under its writer, or extended before a crash, has a hole.
+    fn nuls(&mut self, count: u64) {
+        self.unfinished.nuls += count;
+        if self.unfinished.line.is_none() || self.unfinished.nuls >= HOLE_BYTES {
+            self.end_line();
+        }
+    }
+
+    fn extend_line(&mut self, text: &[u8], file: FileId, offset: u64) {
+        let Unfinished { line, line_state, nuls, .. } = &mut self.unfinished;
+        if *line_state == LineState::Skipped || (*line_state == LineState::Sent && text.trim_ascii().is_empty()) {
+            return;
+        }
+        let piece = line.get_or_insert_with(|| Piece { file, offset, time: 0, bytes: Vec::new() });
+        if std::mem::take(line_state) == LineState::Sent {
+            // It becomes another record, so it needs another id.
+            piece.offset = offset;
+        }
+        piece.append(&vec![0; std::mem::take(nuls) as usize], self.framing.max_held_bytes());
+        piece.append(text, self.framing.max_held_bytes());
+    }
+
+    fn end_line(&mut self) {
+        self.batch.anomalies.nul_bytes += std::mem::take(&mut self.unfinished.nuls);
+        let state = std::mem::take(&mut self.unfinished.line_state);
+        if let Some(piece) = self.unfinished.line.take().filter(|_| state == LineState::Waiting) {
             self.line(&piece.bytes, None, piece.file, piece.offset);
         }
-        end.map_or(bytes.len(), |end| end + 1)
-    }
-
-    /// A file that was truncated under its writer starts again after a hole of NULs.
-    #[inline]
-    fn skip_hole(&mut self, line: &[u8]) -> usize {
-        let hole = line.iter().take_while(|byte| **byte == 0).count();
-        self.batch.anomalies.nul_bytes += hole as u64;
-        hole
     }
 
     /// Takes one whole line. `place` is where the batch holds it, if it does and it is valid UTF-8.
@@ -183,20 +159,22 @@ impl<'a> Framer<'a> {
                 let place = place.map(|place| place.part(start..line.len()));
                 self.content(header, &line[start..], place, file, offset);
             }
-            None => self.other_line(line, file, offset),
+            None => self.other_line(line, place, file, offset),
         }
     }
 
     #[inline(never)]
-    fn other_line(&mut self, line: &[u8], file: FileId, offset: u64) {
-        let line = line.get(..MAX_HELD_BYTES).unwrap_or(line);
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-        if let Some((header, start)) = parse_cri(line, &mut self.times) {
-            self.content(header, &line[start..], None, file, offset);
-        } else if let Some((header, content)) = parse_docker(line, &mut self.times) {
+    fn other_line(&mut self, line: &[u8], place: Option<Text>, file: FileId, offset: u64) {
+        if let Some(rest) = line.strip_prefix(BYTE_ORDER_MARK).filter(|rest| !rest.starts_with(BYTE_ORDER_MARK)) {
+            return self.line(rest, None, file, offset);
+        }
+        let may_be_docker = line.len() < self.framing.max_held_bytes();
+        if let Some((header, content)) = may_be_docker.then(|| parse_docker(line, &mut self.times)).flatten() {
             self.content(header, &content, None, file, offset);
+        } else if !self.framing.is_container_log {
+            self.push(line, place, file, Record { offset, ..Record::default() });
         } else if !line.trim_ascii().is_empty() {
-            self.push(line, None, file, Record { offset, ..Record::default() });
+            self.push(line, place, file, Record { offset, ..Record::default() });
             self.batch.anomalies.malformed += 1;
             self.mark_last("lockrise.malformed");
         }
@@ -209,7 +187,8 @@ impl<'a> Framer<'a> {
         if !partial && fragments.is_none() {
             return self.push(content, place, file, Record { time, offset, stream: Some(stream), ..Record::default() });
         }
-        fragments.get_or_insert_with(|| Piece { file, offset, time, bytes: Vec::new() }).append(content);
+        let piece = fragments.get_or_insert_with(|| Piece { file, offset, time, bytes: Vec::new() });
+        piece.append(content, self.framing.max_held_bytes());
         if !partial {
             self.close(stream);
         }
@@ -229,7 +208,7 @@ impl<'a> Framer<'a> {
         record.uid_prefix = self.prefix.1;
         let body = body.strip_suffix(b"\r").unwrap_or(body);
         match place {
-            Some(place) if body.len() <= MAX_RECORD_BYTES => {
+            Some(place) if body.len() <= self.framing.max_record_bytes => {
                 self.batch.rows.records.push(Record { body: place.part(0..body.len()), ..record });
             }
             _ => self.push_copy(body, record),
@@ -239,9 +218,10 @@ impl<'a> Framer<'a> {
     /// Decodes only now, after joining, because a runtime splits lines inside characters.
     #[inline(never)]
     fn push_copy(&mut self, body: &[u8], record: Record) {
-        let body = body.get(..MAX_RECORD_BYTES + 4).unwrap_or(body);
+        let limit = self.framing.max_record_bytes;
+        let body = body.get(..limit + 4).unwrap_or(body);
         let text = simdutf8::basic::from_utf8(body).map_or_else(|_| String::from_utf8_lossy(body), Into::into);
-        let kept = &text[..text.floor_char_boundary(MAX_RECORD_BYTES)];
+        let kept = &text[..text.floor_char_boundary(limit)];
         let body = self.batch.buffers.store(kept.as_bytes());
         self.batch.rows.records.push(Record { body, ..record });
         if kept.len() < text.len() {

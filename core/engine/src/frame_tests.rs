@@ -3,7 +3,10 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::testing::{FILE, TIME, TIME_NANOS, bodies, body, framed, own_attributes, pairs_to_json, seeded, sent};
+use crate::testing::{
+    CONTAINER, FILE, MAX_RECORD_BYTES, TIME, TIME_NANOS, bodies, body, framed, own_attributes, pairs_to_json, resource,
+    seeded, sent,
+};
 
 fn line(header: &str, content: impl AsRef<[u8]>) -> Vec<u8> {
     [format!("{TIME} {header} ").as_bytes(), content.as_ref(), b"\n"].concat()
@@ -11,7 +14,7 @@ fn line(header: &str, content: impl AsRef<[u8]>) -> Vec<u8> {
 
 fn flushed(file: FileId, position: &mut Position) -> Batch {
     let mut batch = Batch::default();
-    batch.flush(file, position);
+    batch.flush(file, position, CONTAINER);
     batch
 }
 
@@ -115,7 +118,56 @@ fn a_huge_record_is_cut_marked_and_held_in_bounded_memory() {
 
     let mut position = Position::default();
     framed(FILE, &mut position, &vec![b'x'; 3 * MAX_RECORD_BYTES]);
-    assert_eq!(position.unfinished.unwrap().line.unwrap().bytes.len(), MAX_HELD_BYTES);
+    assert_eq!(position.take_unfinished().line.unwrap().bytes.len(), CONTAINER.max_held_bytes());
+}
+
+#[test]
+fn a_hole_ends_a_torn_line_but_a_few_nuls_are_content() {
+    let lines = [b"05Z torn".to_vec(), vec![0; 3 * MAX_RECORD_BYTES], line("stdout F", "a\0\0b")];
+    assert_eq!(read_bodies(&lines), ["05Z torn", "a\0\0b"]);
+}
+
+/// `None` is a flush.
+fn read_text(steps: &[Option<&str>], mut position: Position) -> Vec<LogRecord> {
+    let framing = Framing { is_container_log: false, ..CONTAINER };
+    let step = |step: &Option<&str>| {
+        let mut batch = Batch::default();
+        let text = step.unwrap_or_default();
+        batch.start(&resource(), text.len()).copy_from_slice(text.as_bytes());
+        match step {
+            Some(_) => batch.frame(FILE, &mut position, 0..text.len(), framing),
+            None => batch.flush(FILE, &mut position, framing),
+        }
+        sent(&batch)
+    };
+    steps.iter().flat_map(step).collect()
+}
+
+#[test]
+fn plain_text_is_taken_line_by_line_and_container_lines_in_it_are_recognised() {
+    let own_json = r#"{"log":"a","stream":"stdout","time":"2026-01-02T03:04:05Z","user":1}"#;
+    let text = format!("\u{feff}one\r\n\n{TIME} two\n{TIME} stdout F three\n{own_json}\n");
+    let records = read_text(&[Some(&text)], Position::default());
+    assert_eq!(records.iter().map(body).collect::<Vec<_>>(), ["one", "", &format!("{TIME} two"), "three", own_json]);
+    assert!(records.iter().all(|record| own_attributes(record) == json!({})));
+}
+
+#[test]
+fn an_unterminated_line_is_sent_flagged_and_again_whole_if_it_goes_on() {
+    let steps = [Some("a"), None, None, Some("b\nc"), None, Some("\r\nd\n")];
+    let records = read_text(&steps, Position::default());
+    let summary: Vec<_> = records.iter().map(|record| (body(record), own_attributes(record) != json!({}))).collect();
+    assert_eq!(
+        summary,
+        [("a", true), ("ab", false), ("c", true), ("d", false)].map(|(text, flag)| (text.into(), flag))
+    );
+    assert_ne!(records[0].attributes[0], records[1].attributes[0]);
+}
+
+#[test]
+fn a_start_inside_a_line_passes_over_the_rest_of_it() {
+    let records = read_text(&[Some("re"), Some("st\nnext\n")], Position::within_line(40));
+    assert_eq!(records.iter().map(body).collect::<Vec<_>>(), ["next"]);
 }
 
 fn any_part() -> impl Strategy<Value = Vec<u8>> {
@@ -124,7 +176,7 @@ fn any_part() -> impl Strategy<Value = Vec<u8>> {
         4 => ("std(out|err) [PF]", "[a-zé\r ]{0,12}").prop_map(|(header, content)| line(&header, content)),
         1 => ("std(out|err) [PF]", bytes()).prop_map(|(header, content)| line(&header, content)),
         1 => bytes(),
-        1 => (0..9usize).prop_map(|count| vec![0; count]),
+        1 => prop_oneof![0..9usize, 505..520usize].prop_map(|count| vec![0; count]),
     ]
 }
 

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::testing::{batch_of, bodies, body, own_attributes, pairs_to_json, program, seeded, sent};
+use crate::testing::{batch_of, bodies, body, own_attributes, pairs_to_json, recipe, seeded, sent};
 
 #[test]
 fn batches_append_to_one_request_each_with_its_resource() {
@@ -49,7 +49,7 @@ proptest! {
     fn prost_reads_back_any_json(objects in prop::collection::vec(any_object(any_json()), 1..4)) {
         let lines: Vec<String> = objects.iter().map(Value::to_string).collect();
         let mut batch = batch_of(&lines);
-        program(json!([{"parseJson": {}}])).run(&mut batch);
+        recipe(json!([{"parseJson": {}}])).run(&mut batch);
         prop_assert_eq!(sent(&batch).iter().map(own_attributes).collect::<Vec<_>>(), objects);
     }
 
@@ -60,7 +60,7 @@ proptest! {
         line.remove(at);
         line.insert_str(at, &junk);
         let mut batch = batch_of(&[&line]);
-        program(json!([{"parseJson": {}}, {"removeFields": {"fields": ["absent.key"]}}])).run(&mut batch);
+        recipe(json!([{"parseJson": {}}, {"removeFields": {"fields": ["absent.key"]}}])).run(&mut batch);
         let record = &sent(&batch)[0];
         prop_assert_eq!(body(record), line);
         prop_assert!(batch.anomalies.not_json == 0 || record.attributes.len() == 2);

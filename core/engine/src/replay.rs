@@ -5,17 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::Fate;
 use crate::otlp::encode_record;
-use crate::program::run_both;
-use crate::{Batch, Program};
-
-/// What the abandoned revision did with a range.
-#[derive(Clone, Copy, Debug)]
-pub struct Abandoned<'a> {
-    /// `None` if it did not select the log.
-    pub program: Option<&'a Program>,
-    /// What it kept arrived where the restored revision sends.
-    pub arrived: bool,
-}
+use crate::{Batch, Pair};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,14 +32,29 @@ impl std::ops::AddAssign for ReplayCounts {
     }
 }
 
-/// Runs both revisions over a freshly framed batch, and leaves in it what `policy` sends, as `restored` makes it.
-pub fn replay(abandoned: Abandoned<'_>, restored: &Program, policy: OffsetPolicy, batch: &mut Batch) -> ReplayCounts {
-    run_both(abandoned.program, Some(restored), batch);
+/// What the abandoned revision did with the lines of one of the restored revision's records.
+#[derive(Clone, Copy, Default)]
+struct Past {
+    missed: bool,
+    hidden: bool,
+}
+
+/// Runs the abandoned revision (`pair.other`) and the restored one (`pair.main`) over a freshly grouped batch, and
+/// leaves in it what `policy` sends. `reached` says that what the first kept arrived where the second sends.
+pub fn replay(pair: Pair<'_>, reached: bool, policy: OffsetPolicy, batch: &mut Batch) -> ReplayCounts {
+    pair.run(batch);
+    let mut pasts = vec![Past::default(); batch.rows.records.len()];
+    for (line, row) in batch.rows.records.iter().enumerate() {
+        let (then, head) =
+            (batch.other.record_of(line), if let Fate::Joined(head) = row.fate { head as usize } else { line });
+        pasts[head].missed |= !(reached && pair.other.is_some() && then.is_kept());
+        pasts[head].hidden |= then.hidden;
+    }
+
     let mut counts = ReplayCounts::default();
     let mut forms = [Vec::new(), Vec::new()];
-    for index in 0..batch.records() {
-        let (then, now) = (&batch.other.records[index], &batch.rows.records[index]);
-        let arrived = abandoned.arrived && abandoned.program.is_some() && then.is_kept();
+    for (index, past) in pasts.into_iter().enumerate() {
+        let (then, now, arrived) = (batch.other.record_of(index), &batch.rows.records[index], !past.missed);
         let send = match (policy, arrived) {
             _ if !now.is_kept() => false,
             (OffsetPolicy::Keep | OffsetPolicy::Repair, true) => {
@@ -65,7 +70,7 @@ pub fn replay(abandoned: Abandoned<'_>, restored: &Program, policy: OffsetPolicy
                 counts.dropped += 1;
                 false
             }
-            _ if then.hidden => {
+            _ if past.hidden => {
                 counts.withheld += 1;
                 false
             }

@@ -3,14 +3,14 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::testing::{batch_of, bodies, body, program, seeded, sent};
+use crate::testing::{batch_of, bodies, body, recipe, seeded, sent};
 
 const LINES: [&str; 3] = [r#"{"msg":"a","card":1}"#, r#"{"msg":"b"}"#, r#"{"msg":"c"}"#];
 
 fn run(abandoned: Value, arrived: bool, restored: Value, policy: OffsetPolicy) -> (Vec<String>, ReplayCounts) {
     let mut batch = batch_of(&LINES);
-    let abandoned = Abandoned { program: Some(&program(abandoned)), arrived };
-    let counts = replay(abandoned, &program(restored), policy, &mut batch);
+    let pair = Pair { other: Some(&recipe(abandoned)), main: Some(&recipe(restored)) };
+    let counts = replay(pair, arrived, policy, &mut batch);
     (bodies(&batch), counts)
 }
 
@@ -64,7 +64,7 @@ proptest! {
     fn repair_sends_exactly_what_is_missing(abandoned in any_processors(), restored in any_processors()) {
         let alone = |processors: &Value| {
             let mut batch = batch_of(&LINES);
-            program(processors.clone()).run(&mut batch);
+            recipe(processors.clone()).run(&mut batch);
             sent(&batch)
         };
         let delivered = alone(&abandoned);

@@ -1,6 +1,11 @@
-//! Which containers' logs a revision reads.
+//! Which logs a revision reads.
 
-use lockrise_api::{Labels, PodMatch, Source};
+use std::path::Path;
+use std::sync::Arc;
+
+use lockrise_api::{FieldError, Labels, PodMatch, SourceKind};
+
+use crate::{FileSet, Recipe};
 
 /// What sources can ask about a container.
 #[derive(Clone, Copy, Debug)]
@@ -14,42 +19,98 @@ pub struct Container<'a> {
     pub is_agent: bool,
 }
 
-#[derive(Debug)]
-pub struct Selection(Vec<Rule>);
+/// A log that a source may select.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject<'a> {
+    Container(Container<'a>),
+    File(&'a Path),
+}
+
+#[derive(Clone, Debug)]
+pub enum Choice {
+    /// By the first source that selects it.
+    Selected(Arc<Recipe>),
+    NotSelected,
+    /// The answer depends on labels that are unknown.
+    Unknown,
+}
 
 #[derive(Debug)]
-struct Rule {
-    include: PodMatch,
-    exclude: Vec<PodMatch>,
-    include_agents: bool,
+pub struct Selection(pub(crate) Vec<(Rule, Arc<Recipe>)>);
+
+#[derive(Debug)]
+pub(crate) enum Rule {
+    Pods { include: PodMatch, exclude: Vec<PodMatch>, include_agents: bool },
+    Files(FileSet),
+}
+
+impl Choice {
+    pub fn recipe(&self) -> Option<&Arc<Recipe>> {
+        match self {
+            Self::Selected(recipe) => Some(recipe),
+            Self::NotSelected | Self::Unknown => None,
+        }
+    }
+
+    /// `None` when unknown.
+    pub fn is_selected(&self) -> Option<bool> {
+        (!matches!(self, Self::Unknown)).then(|| self.recipe().is_some())
+    }
 }
 
 impl Selection {
-    pub(crate) fn new(sources: &[Source]) -> Self {
-        let rule = |Source { pod_logs }: &Source| Rule {
-            include: pod_logs.included(),
-            exclude: pod_logs.exclude.clone(),
-            include_agents: pod_logs.include_agents,
-        };
-        Self(sources.iter().map(rule).collect())
+    pub fn choose(&self, subject: Subject<'_>) -> Choice {
+        let mut choice = Choice::NotSelected;
+        for (rule, recipe) in &self.0 {
+            match rule.selects(subject) {
+                Some(true) => return Choice::Selected(recipe.clone()),
+                Some(false) => {}
+                None => choice = Choice::Unknown,
+            }
+        }
+        choice
     }
 
-    /// `None` when the answer depends on labels that are unknown.
-    pub fn selects(&self, container: Container<'_>) -> Option<bool> {
-        if container.opted_out {
-            return Some(false);
-        }
-        any(self.0.iter().map(|rule| {
-            let excluded = any(rule.exclude.iter().map(|exclusion| matches(exclusion, container)));
-            let allowed = rule.include_agents || !container.is_agent;
-            all([Some(allowed), matches(&rule.include, container), excluded.map(|excluded| !excluded)])
-        }))
+    pub fn file_sets(&self) -> impl Iterator<Item = &FileSet> {
+        self.0.iter().filter_map(|(rule, _)| if let Rule::Files(set) = rule { Some(set) } else { None })
+    }
+
+    pub fn recipes(&self) -> impl Iterator<Item = &Arc<Recipe>> {
+        self.0.iter().map(|(_, recipe)| recipe)
     }
 
     /// Whether any source looks at labels.
     pub fn uses_labels(&self) -> bool {
-        let mut sets = self.0.iter().flat_map(|rule| rule.exclude.iter().chain([&rule.include]));
-        sets.any(|set| !set.selector.is_empty() || !set.namespace_selector.is_empty())
+        let looks = |set: &PodMatch| !set.selector.is_empty() || !set.namespace_selector.is_empty();
+        self.0.iter().any(|(rule, _)| match rule {
+            Rule::Pods { include, exclude, .. } => looks(include) || exclude.iter().any(looks),
+            Rule::Files(_) => false,
+        })
+    }
+}
+
+impl Rule {
+    pub fn compile(source: SourceKind<'_>, path: &str) -> Result<Self, FieldError> {
+        Ok(match source {
+            SourceKind::Files(files) => Self::Files(FileSet::compile(files, path)?),
+            SourceKind::PodLogs(pods) => Self::Pods {
+                include: pods.included(),
+                exclude: pods.exclude.clone(),
+                include_agents: pods.include_agents,
+            },
+        })
+    }
+
+    fn selects(&self, subject: Subject<'_>) -> Option<bool> {
+        match (self, subject) {
+            (Self::Files(set), Subject::File(path)) => Some(set.matches(path)),
+            (Self::Pods { include, exclude, include_agents }, Subject::Container(container)) => {
+                let excluded = any(exclude.iter().map(|exclusion| matches(exclusion, container)));
+                let allowed = !container.opted_out && (*include_agents || !container.is_agent);
+                all([Some(allowed), matches(include, container), excluded.map(|excluded| !excluded)])
+            }
+            _ => Some(false),
+        }
     }
 }
 

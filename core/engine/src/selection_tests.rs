@@ -1,10 +1,14 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::testing::compile;
 
 fn selects(sources: Value, container: Container<'_>) -> Option<bool> {
     let sources = sources.as_array().unwrap().iter().map(|pod_logs| json!({"podLogs": pod_logs}));
-    Selection::new(&serde_json::from_value::<Vec<Source>>(sources.collect()).unwrap()).selects(container)
+    compile(json!({"sources": sources.collect::<Value>()}))
+        .selection()
+        .choose(Subject::Container(container))
+        .is_selected()
 }
 
 const UNLABELLED: Container<'static> = Container {
@@ -52,4 +56,13 @@ fn unknown_labels_decide_nothing() {
     assert_eq!(selects(json!([{"exclude": [{"selector": secret}]}]), UNLABELLED), None);
     assert_eq!(selects(json!([{"selector": secret, "namespaces": ["bank"]}]), UNLABELLED), Some(false));
     assert_eq!(selects(json!([{"selector": secret}, {}]), UNLABELLED), Some(true));
+}
+
+#[test]
+fn files_are_chosen_by_globs() {
+    let files = json!({"include": ["/log/*.log", "/deep/**/{a,b}.txt"], "exclude": ["*-debug.log", "/deep/old/**"]});
+    let program = compile(json!({"sources": [{"podLogs": {}}, {"files": files}]}));
+    let chosen = |path: &str| program.selection().choose(Subject::File(Path::new(path))).is_selected().unwrap();
+    assert_eq!(["/log/a.log", "/deep/a.txt", "/deep/x/y/b.txt"].map(chosen), [true; 3]);
+    assert_eq!(["/log/x/a.log", "/log/a-debug.log", "/deep/old/a.txt", "/log/a.log.1"].map(chosen), [false; 4]);
 }

@@ -34,6 +34,10 @@ impl Severity {
         self.0.checked_sub(1).and_then(|number| NAMES.get(usize::from(number / 4))).copied().unwrap_or_default()
     }
 
+    pub fn is_error_or_worse(self) -> bool {
+        self.0 >= 17
+    }
+
     pub fn is_debug_or_trace(self) -> bool {
         (1..=8).contains(&self.0)
     }

@@ -9,9 +9,11 @@ use proptest::test_runner::{Config, RngSeed};
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::{Batch, FileId, Position, Program, Resource, ResourceValue};
+use crate::{Batch, FileId, Framing, Position, Program, Recipe, Resource, ResourceValue};
 
 pub const FILE: FileId = FileId([0xab; 12]);
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+pub const CONTAINER: Framing = Framing { is_container_log: true, max_record_bytes: MAX_RECORD_BYTES };
 pub const TIME: &str = "2026-01-02T03:04:05.000000006Z";
 pub const TIME_NANOS: u64 = 1_767_323_045_000_000_006;
 
@@ -27,7 +29,7 @@ pub fn resource() -> Arc<Resource> {
 pub fn framed(file: FileId, position: &mut Position, bytes: &[u8]) -> Batch {
     let mut batch = Batch::default();
     batch.start(&resource(), bytes.len()).copy_from_slice(bytes);
-    batch.frame(file, position, 0..bytes.len());
+    batch.frame(file, position, 0..bytes.len(), CONTAINER);
     batch
 }
 
@@ -36,10 +38,19 @@ pub fn batch_of(bodies: &[impl AsRef<str>]) -> Batch {
     framed(FILE, &mut Position::default(), lines.as_bytes())
 }
 
-pub fn program(processors: Value) -> Program {
-    let sinks = json!([{"name": "a", "otlp": {"endpoint": "http://a"}}]);
-    let spec = json!({"sources": [{"podLogs": {}}], "processors": processors, "sinks": sinks});
+/// A revision that reads every pod, with `changes` applied to its spec.
+pub fn compile(changes: Value) -> Program {
+    let mut spec = json!({"sources": [{"podLogs": {}}], "sinks": [{"name": "a", "otlp": {"endpoint": "http://a"}}]});
+    spec.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     Program::compile(&serde_json::from_value(spec).unwrap()).unwrap()
+}
+
+pub fn recipe_with(changes: Value) -> Arc<Recipe> {
+    compile(changes).selection().recipes().next().unwrap().clone()
+}
+
+pub fn recipe(processors: Value) -> Arc<Recipe> {
+    recipe_with(json!({"processors": processors}))
 }
 
 /// Decodes what the batch encodes, and checks that prost would have written as many bytes.

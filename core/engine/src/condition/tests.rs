@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::*;
 use crate::Batch;
-use crate::testing::{batch_of, program, seeded};
+use crate::testing::{batch_of, recipe, seeded};
 
 fn sample() -> Batch {
     let mut batch = batch_of(&[
@@ -12,7 +12,7 @@ fn sample() -> Batch {
         r#"{"msg":"","a":null,"n":5.0,"m":["a"]}"#,
         "plain",
     ]);
-    program(json!([{"parseJson": {}}])).run(&mut batch);
+    recipe(json!([{"parseJson": {}}])).run(&mut batch);
     batch
 }
 

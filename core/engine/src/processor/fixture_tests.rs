@@ -3,7 +3,7 @@
 use opentelemetry_proto::tonic::logs::v1::LogRecord;
 use serde_json::{Value, json};
 
-use crate::testing::{TIME_NANOS, batch_of, body, own_attributes, program, sent};
+use crate::testing::{TIME_NANOS, batch_of, body, own_attributes, recipe, sent};
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,7 +36,7 @@ fn every_fixture_gives_its_output() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         for Case { case, processors, input, output } in serde_saphyr::from_str::<Vec<Case>>(&text).unwrap() {
             let mut batch = batch_of(&input);
-            program(processors).run(&mut batch);
+            recipe(processors).run(&mut batch);
             assert_eq!(sent(&batch).iter().map(summary).collect::<Vec<_>>(), output, "{case}");
             cases += 1;
         }
@@ -46,7 +46,7 @@ fn every_fixture_gives_its_output() {
 
 fn parsed(line: &str) -> LogRecord {
     let mut batch = batch_of(&[line]);
-    program(json!([{"parseJson": {}}])).run(&mut batch);
+    recipe(json!([{"parseJson": {}}])).run(&mut batch);
     sent(&batch).remove(0)
 }
 

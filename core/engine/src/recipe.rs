@@ -1,0 +1,130 @@
+//! What one revision does with the lines of one source's logs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lockrise_api::{FieldError, SourceKind, StartAt};
+
+use crate::Batch;
+use crate::batch::Fate;
+use crate::multiline::Rule;
+use crate::processor::Processor;
+use crate::shed::ShedRules;
+
+const DEFAULT_MAX_RECORD_BYTES: usize = 1 << 20;
+
+#[derive(Debug)]
+pub struct Recipe {
+    /// The same for sources that select the same logs, in any revision.
+    pub source: u64,
+    pub start_at: StartAt,
+    pub(crate) multiline: Option<Rule>,
+    pub(crate) max_record_bytes: usize,
+    pub(crate) shed: Arc<ShedRules>,
+    processors: Arc<[Processor]>,
+}
+
+impl Recipe {
+    pub(crate) fn compile(
+        source: SourceKind<'_>,
+        path: &str,
+        processors: Arc<[Processor]>,
+        shed: Arc<ShedRules>,
+    ) -> Result<Self, FieldError> {
+        let reading = source.reading();
+        let selected = match source {
+            SourceKind::PodLogs(pods) => serde_json::json!([pods.included(), pods.exclude]),
+            SourceKind::Files(files) => serde_json::json!([files.include, files.exclude]),
+        };
+        Ok(Self {
+            source: xxhash_rust::xxh3::xxh3_64(selected.to_string().as_bytes()),
+            start_at: reading.start_at,
+            multiline: reading.multiline.map(|rule| Rule::compile(rule, path)).transpose()?,
+            max_record_bytes: reading.max_record_size.map_or(DEFAULT_MAX_RECORD_BYTES, |size| size.0 as usize),
+            shed,
+            processors,
+        })
+    }
+
+    /// What filtered a record out: a processor's name, or its place and kind, as in `processors[1] (drop)`.
+    pub fn label(&self, step: usize) -> &str {
+        self.processors.get(step).map_or("startAt", Processor::label)
+    }
+
+    /// Runs over a freshly grouped batch.
+    pub fn run(&self, batch: &mut Batch) {
+        self.prepare(1, batch);
+        run_all(&self.processors, batch);
+    }
+
+    fn prepare(&self, side: usize, batch: &mut Batch) {
+        batch.join(side);
+        if let StartAt::Time(start) = self.start_at {
+            // A line with no time of its own cannot be told to be old, and a repeat is better than a hole.
+            let earlier = 1..u64::try_from(start.as_nanosecond()).unwrap_or(0);
+            let old = batch.rows.records.iter_mut().filter(|record| record.is_kept() && earlier.contains(&record.time));
+            old.for_each(|record| record.fate = Fate::Filtered(self.processors.len() as u16));
+        }
+    }
+
+    fn reads_like(&self, other: &Self) -> bool {
+        let rule = |recipe: &Self| recipe.multiline.as_ref().map(|rule| (rule.spec.clone(), recipe.max_record_bytes));
+        self.start_at == other.start_at && rule(self) == rule(other)
+    }
+}
+
+fn run_all(processors: &[Processor], batch: &mut Batch) {
+    processors.iter().for_each(|processor| processor.run(batch));
+}
+
+/// Two revisions' recipes for one log. A revision that does not select the log has none.
+#[derive(Clone, Copy, Debug)]
+pub struct Pair<'a> {
+    pub other: Option<&'a Recipe>,
+    /// Its records are the ones that the batch ends up with.
+    pub main: Option<&'a Recipe>,
+}
+
+impl<'a> Pair<'a> {
+    pub fn only(main: Option<&'a Recipe>) -> Self {
+        Self { other: None, main }
+    }
+
+    pub fn max_record_bytes(self) -> usize {
+        self.main.or(self.other).map_or(DEFAULT_MAX_RECORD_BYTES, |recipe| recipe.max_record_bytes)
+    }
+
+    /// How long an open multi-line record waits in a silent file.
+    pub fn group_timeout(self) -> Duration {
+        let rules = self.main.into_iter().chain(self.other).filter_map(|recipe| recipe.multiline.as_ref());
+        rules.map(|rule| rule.timeout).max().unwrap_or_default()
+    }
+
+    /// Runs both over a freshly grouped batch, leaving `other`'s rows in `batch.other` and `main`'s in `batch.rows`.
+    ///
+    /// The steps that they begin with in common run once, which is most of the work in a usual change.
+    pub(crate) fn run(self, batch: &mut Batch) {
+        let alike = self.other.zip(self.main).filter(|(other, main)| other.reads_like(main));
+        let shared = alike.map(|(other, main)| {
+            let steps =
+                other.processors.iter().zip(&*main.processors).take_while(|(a, b)| a.does_the_same_as(b)).count();
+            main.prepare(1, batch);
+            run_all(&main.processors[..steps], batch);
+            // What both hide, neither can reveal.
+            batch.rows.records.iter_mut().for_each(|record| record.hidden = false);
+            steps
+        });
+        let run_rest = |side, recipe: Option<&Recipe>, batch: &mut Batch| {
+            let Some(recipe) = recipe else { return };
+            if shared.is_none() {
+                recipe.prepare(side, batch);
+            }
+            run_all(&recipe.processors[shared.unwrap_or(0)..], batch);
+        };
+        batch.other.records.clone_from(&batch.rows.records);
+        batch.other.attributes.clone_from(&batch.rows.attributes);
+        run_rest(0, self.other, batch);
+        std::mem::swap(&mut batch.rows, &mut batch.other);
+        run_rest(1, self.main, batch);
+    }
+}
