@@ -45,6 +45,82 @@ spec:
               What to collect, what to do to it, where to send it, and how a change to any of
               that is rolled out.
             properties:
+              delivery:
+                description: "What happens when a sink cannot keep up. In order: retry, spill to the disk buffer, shed, pause."
+                properties:
+                  rateLimit:
+                    description: Slows the pipeline down. It drops nothing.
+                    properties:
+                      before:
+                        description: >-
+                          Send (the default) limits what the backend gets, after processors and
+                          compression. Read limits what is taken from the files.
+                        pattern: ^(?i)(Read|Send)$
+                        type: string
+                      bytesPerSecond:
+                        description: Bytes a second, such as 5Mi.
+                        x-kubernetes-int-or-string: true
+                      recordsPerSecond:
+                        description: Records a second.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  shed:
+                    description: >-
+                      What may be dropped as the disk buffer fills, least important first. Records at
+                      ERROR or above go last.
+                    items:
+                      description: Records that may be shed. Every part that is set must match.
+                      properties:
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        when:
+                          description: A CEL condition on the record, after the processors.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  whenFull:
+                    description: >-
+                      With a full buffer, Pause (the default) stops reading. DropOldest drops
+                      buffered records to make room.
+                    pattern: ^(?i)(Pause|DropOldest)$
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               fleet:
                 description: The Fleet whose agents run the pipeline. The default is `default`.
                 type: string
@@ -448,8 +524,58 @@ spec:
               sources:
                 description: Where records come from.
                 items:
-                  description: One source. A log that several sources select is read once.
+                  description: >-
+                    One source. Set exactly one of `podLogs` and `files`. A log that several
+                    sources select is read once, by the first.
                   properties:
+                    files:
+                      description: Files on the node. Their rotations are followed.
+                      properties:
+                        exclude:
+                          description: >-
+                            Paths that match any of these are left out. A pattern with no `/` is matched
+                            against the file's name.
+                          items:
+                            type: string
+                          type: array
+                        include:
+                          description: >-
+                            Absolute paths, with `*`, `?`, `[a-z]`, `{a,b}`, and `**` for any depth of
+                            folders.
+                          items:
+                            type: string
+                          type: array
+                        maxRecordSize:
+                          description: A longer record is cut, marked and counted. The default is 1Mi.
+                          x-kubernetes-int-or-string: true
+                        multiline:
+                          description: Joins the lines of one record, such as a stack trace.
+                          properties:
+                            presets:
+                              description: "Stack traces to join: Java, Go, Python and DotNet."
+                              items:
+                                pattern: ^(?i)(Java|Go|Python|DotNet)$
+                                type: string
+                              type: array
+                            startPattern:
+                              description: >-
+                                A regular expression. A line that matches starts a record, and the lines up to
+                                the next such line join it.
+                              type: string
+                            timeout:
+                              description: >-
+                                How long a record waits for more lines once its file is silent. The default is
+                                2s.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        startAt:
+                          description: "Where logs that exist when the source first runs on a node are entered: Beginning (the default), End, or a time such as 2026-01-02T15:04:05Z. Later logs are read whole."
+                          type: string
+                      required:
+                      - include
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     podLogs:
                       description: The standard output and standard error of containers. `{}` is every pod.
                       properties:
@@ -547,6 +673,30 @@ spec:
                             Also read the logs of Lockrise's own agents. Off by default, so that errors
                             cannot feed themselves.
                           type: boolean
+                        maxRecordSize:
+                          description: A longer record is cut, marked and counted. The default is 1Mi.
+                          x-kubernetes-int-or-string: true
+                        multiline:
+                          description: Joins the lines of one record, such as a stack trace.
+                          properties:
+                            presets:
+                              description: "Stack traces to join: Java, Go, Python and DotNet."
+                              items:
+                                pattern: ^(?i)(Java|Go|Python|DotNet)$
+                                type: string
+                              type: array
+                            startPattern:
+                              description: >-
+                                A regular expression. A line that matches starts a record, and the lines up to
+                                the next such line join it.
+                              type: string
+                            timeout:
+                              description: >-
+                                How long a record waits for more lines once its file is silent. The default is
+                                2s.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         namespaceSelector:
                           description: Namespaces, by their labels.
                           properties:
@@ -618,10 +768,11 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        startAt:
+                          description: "Where logs that exist when the source first runs on a node are entered: Beginning (the default), End, or a time such as 2026-01-02T15:04:05Z. Later logs are read whole."
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                  required:
-                  - podLogs
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
