@@ -2,17 +2,20 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
-use lockrise_engine::{FileId, FileSet};
+use lockrise_engine::{Amount, FileId, FileSet};
 use lockrise_protocol::{Assignment, Report};
 use prost::Message;
 
+use crate::buffer::Disk;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
 use crate::logs::{Need, Needs, Place, Snapshot};
+use crate::memory::Budget;
 use crate::origin::{Identity, Node};
-use crate::pipeline::{Completion, Lane, Order, Pipeline, Probe, Share, Ticket};
+use crate::pipeline::{Completion, Lane, Made, Order, Pipeline, Probe, Share, Ticket};
 use crate::sink::Secrets;
 use crate::store::State;
 
@@ -21,11 +24,23 @@ pub struct Agent {
     pipelines: BTreeMap<String, Pipeline>,
     assignment: Option<Assignment>,
     secrets: Secrets,
+    room: Room,
+    /// The indexes of the logs that have a file in the state folder.
+    kept_logs: Vec<usize>,
+    /// What was in flight for sinks and pipelines that have since been removed.
+    discarded: Amount,
     /// There is something that the last save does not hold.
     is_unsaved: bool,
     /// Deleted files that the state being saved, and the state last saved, have no more use for.
     releasing: HashSet<FileId>,
     released: HashSet<FileId>,
+}
+
+/// The memory and the disk buffer that the pipelines share.
+#[derive(Clone)]
+pub struct Room {
+    pub budget: Budget,
+    pub disk: Arc<Disk>,
 }
 
 impl Agent {
@@ -35,6 +50,7 @@ impl Agent {
         logs: Snapshot,
         identity: Identity,
         cluster: Option<ClusterView>,
+        room: Room,
         now: Instant,
     ) -> Self {
         let pipeline = |(name, ledger): (String, _)| (name.clone(), Pipeline::new(&name, ledger));
@@ -43,6 +59,9 @@ impl Agent {
             pipelines: state.pipelines.into_iter().map(pipeline).collect(),
             assignment: None,
             secrets: Secrets::default(),
+            room,
+            kept_logs: Vec::new(),
+            discarded: Amount::default(),
             is_unsaved: false,
             releasing: HashSet::new(),
             released: HashSet::new(),
@@ -59,12 +78,21 @@ impl Agent {
         self.pipelines.iter().map(|(name, pipeline)| (name.as_str(), pipeline))
     }
 
+    pub fn discarded(&self) -> Amount {
+        self.discarded
+    }
+
+    fn in_flight(&self) -> Amount {
+        self.pipelines.values().flat_map(Pipeline::lanes).map(|lane| lane.books.in_flight).sum()
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }
 
     /// The assignment is stored, so its Secrets must have been moved to [`Self::secrets`].
     pub fn assign(&mut self, assignment: Assignment) -> Vec<Probe> {
+        let in_flight = self.in_flight();
         let names: HashSet<_> = assignment.pipelines.iter().map(|pipeline| &pipeline.name).collect();
         self.pipelines.retain(|name, _| names.contains(name));
         let mut probes = Vec::new();
@@ -72,6 +100,11 @@ impl Agent {
             let new = || Pipeline::new(&assigned.name, Default::default());
             let pipeline = self.pipelines.entry(assigned.name.clone()).or_insert_with(new);
             probes.extend(pipeline.assign(assigned, &self.node, &self.secrets));
+        }
+        let discarded = in_flight - self.in_flight();
+        if discarded.records > 0 {
+            tracing::warn!(records = discarded.records, "a sink was removed with records that it had not delivered");
+            self.discarded += discarded;
         }
         self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
         self.assignment = Some(assignment);
@@ -99,6 +132,8 @@ impl Agent {
             self.pipelines.values_mut().for_each(|pipeline| pipeline.forget_files(&existing));
             self.is_unsaved = true;
         }
+        let has_kept_file = |index: &usize| logs[*index].files.iter().any(|file| file.place == Place::Kept);
+        self.kept_logs = (0..logs.len()).filter(has_kept_file).collect();
         if self.node.set_logs(logs, now) {
             self.rescope();
         }
@@ -119,15 +154,24 @@ impl Agent {
         if self.node.lose_patience(clock) {
             self.rescope();
         }
-        let share = Share::among(self.pipelines.values().map(|pipeline| pipeline.lanes().len()).sum());
+        let lanes = self.pipelines.values().map(|pipeline| pipeline.lanes().len()).sum();
+        let share = Share::among(lanes, self.room.budget, self.room.disk.capacity());
         let mut orders = Vec::new();
-        self.pipelines.values_mut().for_each(|pipeline| pipeline.dispatch(&self.node, share, clock, &mut orders));
+        self.pipelines
+            .values_mut()
+            .for_each(|pipeline| pipeline.dispatch(&self.node, &self.kept_logs, share, clock, &mut orders));
         orders
     }
 
-    pub fn started(&mut self, ticket: &Ticket, records: u64, now: Instant) {
+    pub fn started(&mut self, ticket: &Ticket, made: Made, now: Instant) {
         if let Some(pipeline) = self.pipelines.get_mut(&*ticket.pipeline) {
-            pipeline.started(ticket, records, now);
+            pipeline.started(ticket, made, now);
+        }
+    }
+
+    pub fn failing(&mut self, ticket: &Ticket) {
+        if let Some(pipeline) = self.pipelines.get_mut(&*ticket.pipeline) {
+            pipeline.failing(ticket);
         }
     }
 
@@ -185,11 +229,13 @@ impl Agent {
     pub fn save_ended(&mut self, succeeded: bool) {
         self.is_unsaved |= !succeeded;
         self.released = std::mem::take(&mut self.releasing);
+        self.room.disk.save_ended();
     }
 
     /// The body of the state file.
     pub fn take_state(&mut self) -> io::Result<Vec<u8>> {
         self.is_unsaved = false;
+        self.room.disk.save_began();
         self.releasing =
             self.present_needs().into_iter().filter(|(_, (_, need))| *need == Need::None).map(|(id, _)| id).collect();
         let state = State {

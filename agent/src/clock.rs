@@ -1,6 +1,6 @@
 //! The time as decisions see it. Asking whether a moment has passed also asks to be woken at it.
 
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 pub struct Clock {
     now: Instant,
@@ -27,4 +27,13 @@ impl Clock {
     pub fn wake(&self) -> Option<Instant> {
         self.wake
     }
+}
+
+/// The wall clock, as OTLP counts it.
+pub fn epoch_nanos() -> u64 {
+    nanos_of(SystemTime::now())
+}
+
+pub fn nanos_of(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
 }

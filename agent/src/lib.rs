@@ -2,10 +2,12 @@
 
 mod admin;
 mod agent;
+mod buffer;
 mod clock;
 mod cluster;
 pub mod control;
 mod logs;
+mod memory;
 mod metrics;
 mod origin;
 mod pipeline;

@@ -61,6 +61,15 @@ struct Common {
     /// How many bytes of deleted log files are kept while they are unread or a rollback may need them.
     #[arg(long, value_name = "BYTES", default_value_t = 1 << 30)]
     keep_bytes: u64,
+    /// The size of the disk buffer, which is set aside at the start. 0 is none.
+    #[arg(long, value_name = "BYTES", default_value_t = 256 << 20)]
+    buffer_bytes: u64,
+    /// The most that is written to the disk buffer in a second.
+    #[arg(long, value_name = "BYTES", default_value_t = 32 << 20, value_parser = clap::value_parser!(u64).range(1..))]
+    buffer_write_rate: u64,
+    /// The memory to stay within. The default is the cgroup's limit, or 512 MiB where there is none.
+    #[arg(long, value_name = "BYTES")]
+    memory_limit: Option<u64>,
 }
 
 fn main() -> ExitCode {
@@ -76,7 +85,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    let (Common { state_dir, pod_logs_dir, admin_addr, keep_bytes }, mode) = match command {
+    let (common, mode) = match command {
         Command::Run { file, otlp_grpc_addr, otlp_http_addr, common } => {
             if let Some(address) = common.admin_addr.filter(|address| !address.ip().is_loopback()) {
                 anyhow::bail!("--admin-addr {address}: with no cluster the agent listens on loopback only");
@@ -97,10 +106,22 @@ fn run(command: Command) -> anyhow::Result<()> {
         pod_uid: variable("K8S_POD_UID"),
     };
 
+    let Common { state_dir, pod_logs_dir, admin_addr, keep_bytes, buffer_bytes, buffer_write_rate, memory_limit } =
+        common;
+    let settings = Settings {
+        state_dir,
+        pod_logs_dir,
+        admin_addr,
+        keep_bytes,
+        buffer_bytes,
+        buffer_write_rate,
+        memory_limit,
+        identity,
+    };
+
     // One thread does the networking. Records are handled by the workers.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime
-        .block_on(lockrise_agent::run(Settings { state_dir, pod_logs_dir, admin_addr, keep_bytes, identity }, mode));
+    let result = runtime.block_on(lockrise_agent::run(settings, mode));
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -1,10 +1,12 @@
-//! The agent's own metrics, in Prometheus's text format. No label comes from a pod or a record.
+//! The agent's own metrics, in Prometheus's text format.  No label comes from a record, and the number of series is bounded.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
+
+use lockrise_engine::Amount;
 
 use crate::agent::Agent;
 use crate::logs::Place;
-use crate::pipeline::{Books, Lane, Pipeline};
+use crate::pipeline::{Books, LATENCY_BOUNDS_SECONDS, Lane, Pipeline};
 
 /// What the runtime knows about the state folder.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,53 +15,108 @@ pub struct StateHealth {
     pub failed_saves: u64,
 }
 
-type Figure = fn(&Books) -> u64;
-/// A value, with the label that it has beside `pipeline` and `sink`.
-type Sample = (Option<(&'static str, String)>, u64);
+type Figure<T> = (&'static str, &'static str, fn(&Books) -> T);
+/// A value, with the labels that it has beside `pipeline` and `sink`.
+type Sample = (Vec<(&'static str, String)>, u64);
+type Lanes<'a> = [(&'a str, &'a Pipeline, &'a Lane)];
 
-const LANE_COUNTERS: [(&str, &str, Figure); 11] = [
-    ("records_read_total", "Records read from files.", |books| books.read),
-    ("records_replayed_total", "Records sent by a rollback.", |books| books.replayed),
-    ("records_delivered_total", "Records that the backend acknowledged.", |books| books.delivered),
+const FLOWS: [Figure<Amount>; 4] = [
+    ("read_total", "read from files", |books| books.read),
+    ("replayed_total", "sent by a rollback, or to make good a damaged buffer", |books| books.replayed),
+    ("delivered_total", "that the backend acknowledged", |books| books.delivered),
+    ("in_flight", "in a request or in the disk buffer", |books| books.in_flight),
+];
+
+const COUNTERS: [Figure<u64>; 8] = [
     ("records_truncated_total", "Records cut at the size limit.", |books| books.anomalies.truncated),
     ("records_malformed_total", "Lines in no container format, forwarded whole.", |books| books.anomalies.malformed),
     ("records_not_json_total", "Bodies that parseJson left as they were.", |books| books.anomalies.not_json),
     ("condition_errors_total", "Conditions that could not be evaluated.", |books| books.anomalies.condition_errors),
-    ("bytes_read_total", "Bytes of log files read and acknowledged.", |books| books.bytes_read),
-    ("bytes_lost_total", "Bytes of log files that were gone before they were read.", |books| books.bytes_lost),
-    ("bytes_nul_total", "Bytes of holes in log files, skipped.", |books| books.anomalies.nul_bytes),
+    ("file_bytes_read_total", "Bytes of log files that were taken in.", |books| books.file_bytes_read),
+    ("file_bytes_lost_total", "Bytes of log files that were gone before they were read.", |books| {
+        books.file_bytes_lost
+    }),
+    ("file_bytes_nul_total", "Bytes of holes in log files, skipped.", |books| books.anomalies.nul_bytes),
     ("read_errors_total", "Reads that failed and were tried again.", |books| books.read_errors),
 ];
 
+fn one(value: u64) -> Vec<Sample> {
+    vec![(Vec::new(), value)]
+}
+
+fn books(page: &mut Page, lanes: &Lanes<'_>) {
+    let units: [(_, _, fn(Amount) -> u64); 2] =
+        [("records", "Records", |amount| amount.records), ("bytes", "Body bytes of records", |amount| amount.bytes)];
+    for (unit, what, of) in units {
+        for (name, help, figure) in FLOWS {
+            page.per_lane(&format!("{unit}_{name}"), &format!("{what} {help}."), lanes, |_, lane| {
+                one(of(figure(&lane.books)))
+            });
+        }
+        page.per_lane(
+            &format!("{unit}_filtered_total"),
+            &format!("{what} that a processor dropped."),
+            lanes,
+            |_, lane| {
+                lane.books
+                    .filtered
+                    .iter()
+                    .map(|(step, amount)| (vec![("processor", step.clone())], of(*amount)))
+                    .collect()
+            },
+        );
+        page.per_lane(
+            &format!("{unit}_dropped_total"),
+            &format!("{what} neither delivered nor filtered."),
+            lanes,
+            |_, lane| {
+                let labels = |reason: &str, workload: &str| {
+                    vec![("reason", reason.to_owned()), ("workload", workload.to_owned())]
+                };
+                lane.books
+                    .dropped
+                    .iter()
+                    .map(|((why, whose), amount)| (labels(why.label(), whose), of(*amount)))
+                    .collect()
+            },
+        );
+    }
+    for (name, help, figure) in COUNTERS {
+        page.per_lane(name, help, lanes, |_, lane| one(figure(&lane.books)));
+    }
+}
+
+fn latency(page: &mut Page, lanes: &Lanes<'_>) {
+    const NAME: &str = "delivery_latency_seconds";
+    page.header(NAME, "From the writing of a request's oldest line of a log to its acknowledgement.", "histogram");
+    for (pipeline, _, lane) in lanes {
+        let labels = [("pipeline", *pipeline), ("sink", &lane.sink)];
+        let bounds = LATENCY_BOUNDS_SECONDS.iter().map(f64::to_string).chain(["+Inf".to_owned()]);
+        let mut count = 0;
+        for (bound, within) in bounds.zip(lane.books.latencies) {
+            count += within;
+            page.line(&format!("{NAME}_bucket"), labels.into_iter().chain([("le", bound.as_str())]), count);
+        }
+        page.line(&format!("{NAME}_sum"), labels, lane.books.latency_seconds);
+        page.line(&format!("{NAME}_count"), labels, count);
+    }
+}
+
 pub fn render(agent: &Agent, state: StateHealth) -> String {
     let mut page = Page::default();
-    let lanes: Vec<(&str, &Pipeline, &Lane)> =
-        agent.pipelines().flat_map(|(name, it)| it.lanes().iter().map(move |lane| (name, it, lane))).collect();
-    let mut per_lane = |name, help, samples: &dyn Fn(&Pipeline, &Lane) -> Vec<Sample>| {
-        page.family(name, help);
-        for (pipeline_name, pipeline, lane) in &lanes {
-            for (extra, value) in samples(pipeline, lane) {
-                let extra = extra.as_ref().map(|(key, value)| (*key, value.as_str()));
-                page.sample([("pipeline", *pipeline_name), ("sink", &lane.sink)].into_iter().chain(extra), value);
-            }
-        }
-    };
-    let one = |value| vec![(None, value)];
-
-    for (name, help, figure) in LANE_COUNTERS {
-        per_lane(name, help, &|_, lane| one(figure(&lane.books)));
-    }
-    per_lane("records_filtered_total", "Records that a processor dropped.", &|_, lane| {
-        lane.books.filtered.iter().map(|(processor, count)| (Some(("processor", processor.clone())), *count)).collect()
+    let lanes: &Vec<_> =
+        &agent.pipelines().flat_map(|(name, it)| it.lanes().iter().map(move |lane| (name, it, lane))).collect();
+    books(&mut page, lanes);
+    latency(&mut page, lanes);
+    page.per_lane("lag_bytes", "Bytes of log files not yet taken in.", lanes, |it, lane| {
+        one(it.lag(lane, agent.node()))
     });
-    per_lane("records_dropped_total", "Records that were not delivered, and not filtered.", &|_, lane| {
-        let reasons = [("rejected", lane.books.rejected), ("abandoned", lane.books.abandoned)];
-        reasons.map(|(reason, count)| (Some(("reason", reason.to_owned())), count)).into()
+    page.per_lane("buffer_bytes", "The sink's part of the disk buffer.", lanes, |_, lane| one(lane.queue.bytes()));
+    page.per_lane("sink_rung", "0 normal, 1 retry, 2 disk, 3 shed, 4 pause.", lanes, |_, lane| one(lane.rung() as u64));
+    page.per_lane("sink_failing", "1 while its last request has failed.", lanes, |_, lane| {
+        one(lane.is_failing().into())
     });
-    per_lane("records_in_flight", "Records read and not yet acknowledged.", &|_, lane| one(lane.books.in_flight));
-    per_lane("lag_bytes", "Bytes of log files not yet acknowledged.", &|it, lane| one(it.lag(lane, agent.node())));
-    per_lane("sink_failing", "1 while the sink's last request has failed.", &|_, lane| one(lane.is_failing().into()));
-    per_lane("sink_failed_attempts_total", "Requests that failed and were tried again.", &|_, lane| {
+    page.per_lane("sink_failed_attempts_total", "Requests that failed and were tried again.", lanes, |_, lane| {
         one(lane.destination().map_or(0, |destination| destination.sink.failed_attempts()))
     });
 
@@ -76,6 +133,11 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
         ("files", "Log files that are tracked.", files().count() as u64),
         ("kept_bytes", "Bytes of deleted log files that are kept.", kept.map(|file| file.stored_bytes()).sum()),
         ("unidentified_logs", "Logs whose pod the API server has not told of.", agent.node().unidentified() as u64),
+        (
+            "records_discarded_total",
+            "Records in flight when their sink or pipeline was removed.",
+            agent.discarded().records,
+        ),
         ("state_damaged", "1 if the stored state was damaged when the agent started.", state.was_damaged.into()),
         ("state_failed_saves_total", "Failed attempts to store the offsets.", state.failed_saves),
     ] {
@@ -88,20 +150,43 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
 #[derive(Default)]
 struct Page {
     text: String,
-    name: &'static str,
+    name: String,
 }
 
 impl Page {
-    fn family(&mut self, name: &'static str, help: &str) {
-        self.name = name;
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    fn header(&mut self, name: &str, help: &str, kind: &str) {
         let _ = writeln!(self.text, "# HELP lockrise_{name} {help}\n# TYPE lockrise_{name} {kind}");
     }
 
+    fn family(&mut self, name: &str, help: &str) {
+        self.header(name, help, if name.ends_with("_total") { "counter" } else { "gauge" });
+        name.clone_into(&mut self.name);
+    }
+
+    fn per_lane(
+        &mut self,
+        name: &str,
+        help: &str,
+        lanes: &Lanes<'_>,
+        samples: impl Fn(&Pipeline, &Lane) -> Vec<Sample>,
+    ) {
+        self.family(name, help);
+        for (pipeline_name, pipeline, lane) in lanes {
+            for (extra, value) in samples(pipeline, lane) {
+                let extra = extra.iter().map(|(key, value)| (*key, value.as_str()));
+                self.sample([("pipeline", *pipeline_name), ("sink", &lane.sink)].into_iter().chain(extra), value);
+            }
+        }
+    }
+
     fn sample<'a>(&mut self, labels: impl IntoIterator<Item = (&'a str, &'a str)>, value: u64) {
+        self.line(&self.name.clone(), labels, value);
+    }
+
+    fn line<'a>(&mut self, name: &str, labels: impl IntoIterator<Item = (&'a str, &'a str)>, value: impl Display) {
         let escape = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
         let labels: Vec<_> = labels.into_iter().map(|(key, value)| format!("{key}=\"{}\"", escape(value))).collect();
         let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
-        let _ = writeln!(self.text, "lockrise_{}{labels} {value}", self.name);
+        let _ = writeln!(self.text, "lockrise_{name}{labels} {value}");
     }
 }

@@ -46,7 +46,7 @@ pub struct Origin {
 
 impl Origin {
     /// Names the log's workload in metrics.
-    #[expect(dead_code, reason = "the books take it")]
+
     pub fn workload(&self) -> &Arc<str> {
         &self.workload
     }

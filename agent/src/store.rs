@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::buffer::Disk;
 use crate::logs::Snapshot;
 use crate::origin::Metadata;
 use crate::pipeline::Ledger;
@@ -54,7 +55,9 @@ impl Store {
     /// Takes the folder, waiting for an agent that is on its way out.
     pub fn open(dir: &Path) -> Result<Self, StoreError> {
         let unusable = |error| StoreError::Unusable(dir.to_owned(), error);
-        DirBuilder::new().recursive(true).mode(0o700).create(dir.join("kept")).map_err(unusable)?;
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unusable)?;
+        // A full disk must not keep the agent from starting. Copying a file will report it.
+        let _ = DirBuilder::new().mode(0o700).create(dir.join("kept"));
         let lock = private_file(&dir.join("lock")).map_err(unusable)?;
         let mut deadline = None;
         loop {
@@ -75,6 +78,16 @@ impl Store {
 
     pub fn kept_dir(&self) -> PathBuf {
         self.dir.join("kept")
+    }
+
+    /// The disk buffer, with the entries that `state` refers to.
+    pub fn disk(&self, bytes: u64, state: &State) -> Disk {
+        let extents = || state.pipelines.values().flat_map(Ledger::extents);
+        let disk = Disk::new(self.dir.join("buffer"), bytes, extents());
+        if let Err(error) = disk.allocate(extents().next().is_none()) {
+            tracing::warn!(%error, bytes, "cannot set aside the disk buffer; will try again when it is needed");
+        }
+        disk
     }
 
     /// `None` is damaged state. The agent then starts afresh: a repeat is better than a node that collects nothing.

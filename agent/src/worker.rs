@@ -4,13 +4,16 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use lockrise_api::{Compression, OffsetPolicy};
 use lockrise_engine::{
-    Anomalies, Batch, Comparison, Condition, Cut, Framing, Pair, Position, Recipe, ReplayCounts, Resource,
+    Amount, Anomalies, Batch, Comparison, Condition, Cut, Framing, Outcome, Pair, Position, Recipe, ReplayCounts,
+    Resource, Shedding,
 };
 
+use crate::clock::nanos_of;
 use crate::logs::{Inflater, LogFile, LogKey, Source};
-use crate::sink::Compressor;
+use crate::sink::{Compressor, decompress};
 
 /// With its rows and its output, this much fits a core's own cache.
 const SLICE_BYTES: u64 = 128 << 10;
@@ -29,6 +32,7 @@ pub struct Read {
     pub log: Arc<LogKey>,
     pub file: LogFile,
     pub resource: Arc<Resource>,
+    pub workload: Arc<str>,
     pub from: Position,
     pub until: u64,
     /// What is done once `until` is reached.
@@ -51,7 +55,7 @@ pub enum Closing {
 /// A recipe is `None` where its revision does not select the log.
 #[derive(Clone)]
 pub enum Treatment {
-    Deliver(Option<Arc<Recipe>>),
+    Deliver(Option<Arc<Recipe>>, Shedding),
     Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, expect: Option<Arc<Condition>> },
     Replay { abandoned: Option<Arc<Recipe>>, reached: bool, restored: Arc<Recipe>, policy: OffsetPolicy },
 }
@@ -59,7 +63,7 @@ pub enum Treatment {
 impl Treatment {
     pub fn pair(&self) -> Pair<'_> {
         match self {
-            Self::Deliver(recipe) => Pair::only(recipe.as_deref()),
+            Self::Deliver(recipe, _) => Pair::only(recipe.as_deref()),
             Self::Compare { stable, candidate, .. } => Pair { other: stable.as_deref(), main: candidate.as_deref() },
             Self::Replay { abandoned, restored, .. } => Pair { other: abandoned.as_deref(), main: Some(restored) },
         }
@@ -87,10 +91,13 @@ pub enum Ending {
 
 #[derive(Default)]
 pub struct Tally {
-    pub records: u64,
-    pub encoded: u64,
+    pub read: Amount,
+    pub kept: Amount,
+    pub shed: Amount,
+    /// When its first line was written, if that says so.
+    first_time: Option<u64>,
     /// By the index of the recipe's step.
-    pub filtered: Vec<u64>,
+    pub filtered: Vec<Amount>,
     pub anomalies: Anomalies,
     pub comparison: Comparison,
     pub replay: ReplayCounts,
@@ -132,9 +139,22 @@ impl Worker {
         }
         Ok(progress)
     }
+
+    /// Writes a request that the disk buffer holds into `body`, as the sink now wants it.
+    pub fn recompress(&mut self, stored: &Bytes, compression: Compression, body: &mut Vec<u8>) -> io::Result<()> {
+        match compression {
+            Compression::Zstd => self.compressor.compress(Compression::None, stored, body),
+            _ => self.compressor.compress(compression, &decompress(Compression::Zstd, stored, u64::MAX)?, body),
+        }
+    }
 }
 
 impl Progress {
+    /// When its first line was written, in nanoseconds since the epoch, or failing that its file.
+    pub fn written(&self) -> u64 {
+        self.tally.first_time.unwrap_or_else(|| nanos_of(self.read.file.modified()))
+    }
+
     fn advance(
         &mut self,
         batch: &mut Batch,
@@ -194,25 +214,31 @@ impl Progress {
     fn treat(&mut self, batch: &mut Batch, cut: Cut, observed_time: u64, out: &mut Vec<u8>) {
         let (tally, pair) = (&mut self.tally, self.read.treatment.pair());
         batch.group(pair, &mut self.to, cut);
+        tally.first_time = tally.first_time.or(batch.first_time());
         match &self.read.treatment {
-            Treatment::Deliver(None) => {}
-            Treatment::Deliver(Some(recipe)) => {
-                recipe.run(batch);
-                tally.records += batch.records() as u64;
-                tally.encoded += batch.encode(observed_time, out);
-                tally.anomalies += batch.anomalies();
-                for step in batch.filtered_by() {
-                    tally.filtered.resize(tally.filtered.len().max(step + 1), 0);
-                    tally.filtered[step] += 1;
-                }
-            }
+            Treatment::Deliver(None, _) => return,
             Treatment::Compare { expect, .. } => {
-                tally.comparison.add(lockrise_engine::compare(pair, expect.as_deref(), batch))
+                return tally.comparison.add(lockrise_engine::compare(pair, expect.as_deref(), batch));
+            }
+            Treatment::Deliver(Some(recipe), shedding) => {
+                recipe.run(batch);
+                recipe.shed(*shedding, batch);
+                tally.anomalies += batch.anomalies();
             }
             Treatment::Replay { reached, policy, .. } => {
-                tally.replay += lockrise_engine::replay(pair, *reached, *policy, batch);
-                let encoded = batch.encode(observed_time, out);
-                (tally.records, tally.encoded) = (tally.records + encoded, tally.encoded + encoded);
+                tally.replay += lockrise_engine::replay(pair, *reached, *policy, batch)
+            }
+        }
+        batch.encode(observed_time, out);
+        for (outcome, amount) in batch.outcomes() {
+            tally.read += amount;
+            match outcome {
+                Outcome::Kept => tally.kept += amount,
+                Outcome::Shed => tally.shed += amount,
+                Outcome::Filtered(step) => {
+                    tally.filtered.resize(tally.filtered.len().max(step + 1), Amount::default());
+                    tally.filtered[step] += amount;
+                }
             }
         }
     }

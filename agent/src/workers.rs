@@ -2,12 +2,11 @@
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
 
-use crate::worker::{Job, Progress, Worker};
+use crate::worker::Worker;
 
 /// A worker handles a million records a second or more, so no node needs many.
 const MAX_WORKERS: usize = 4;
@@ -27,21 +26,24 @@ struct Body {
 }
 
 impl Workers {
-    pub fn new() -> Arc<Self> {
-        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+    pub fn new(at_most: usize) -> Arc<Self> {
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS).min(at_most);
         Arc::new(Self { turns: Semaphore::new(count), idle: Mutex::default(), spare_bodies: Mutex::default() })
     }
 
-    pub async fn run(self: &Arc<Self>, job: Job) -> io::Result<(Vec<Progress>, Bytes)> {
+    /// `task` writes a request's body into the empty buffer that it is given.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(&mut Worker, &mut Vec<u8>) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<(T, Bytes)> {
         let _turn = self.turns.acquire().await.map_err(io::Error::other)?;
         let home = self.clone();
         let work = move || {
             let mut worker = lock(&home.idle).pop().unwrap_or_default();
             let mut bytes = lock(&home.spare_bodies).pop().unwrap_or_default();
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-            let progress = worker.run(job, now, &mut bytes);
+            let result = task(&mut worker, &mut bytes);
             lock(&home.idle).push(worker);
-            Ok((progress?, Bytes::from_owner(Body { bytes, home })))
+            Ok((result?, Bytes::from_owner(Body { bytes, home })))
         };
         tokio::task::spawn_blocking(work).await?
     }

@@ -83,6 +83,9 @@ fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
     let mut bindings = in_active.into_iter().zip(in_stable).zip(in_fallback.iter().zip(&in_previous));
     lanes.retain_mut(|lane| {
         let Some(((active, stable), (fallback, previous))) = bindings.next() else { return false };
+        if active.as_ref().map(Arc::as_ptr) != lane.bound.active.as_ref().map(Arc::as_ptr) {
+            lane.ladder.forget_failures();
+        }
         lane.bound = Bound { active, stable, in_fallback: fallback.is_some() };
         lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some()
     });

@@ -1,59 +1,135 @@
 //! One sink's accounts since the agent started: read + replayed = delivered + filtered + dropped + in flight.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use lockrise_engine::Anomalies;
+use lockrise_engine::{Amount, Anomalies};
+use serde::{Deserialize, Serialize};
+
+/// Drops of further workloads are counted under one name, to bound the number of series.
+const MAX_DROP_SERIES: usize = 100;
+const OTHER: &str = "other";
+/// For records whose workload cannot be told.
+const UNKNOWN: &str = "unknown";
+pub const LATENCY_BOUNDS_SECONDS: [f64; 11] = [0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DropReason {
+    /// The backend refused them as invalid.
+    Rejected,
+    /// Their request was given up, and they were no longer there to be read again.
+    Abandoned,
+    Shed,
+    /// `DropOldest` made room.
+    BufferFull,
+    BufferDamaged,
+}
+
+impl DropReason {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Rejected => "rejected",
+            Self::Abandoned => "abandoned",
+            Self::Shed => "shed",
+            Self::BufferFull => "buffer_full",
+            Self::BufferDamaged => "buffer_damaged",
+        }
+    }
+}
+
+/// The part of a request that came from one log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Portion {
+    pub workload: Arc<str>,
+    pub amount: Amount,
+    /// When its first line was written, in nanoseconds since the epoch.
+    pub written: u64,
+}
 
 #[derive(Debug, Default)]
 pub struct Books {
-    pub read: u64,
-    pub replayed: u64,
-    pub delivered: u64,
+    pub read: Amount,
+    pub replayed: Amount,
+    pub delivered: Amount,
     /// By processor.
-    pub filtered: BTreeMap<String, u64>,
-    /// Dropped: the backend refused them as invalid.
-    pub rejected: u64,
-    /// Dropped: their request was given up, and they were no longer there to be read again.
-    pub abandoned: u64,
-    pub in_flight: u64,
-    /// Of `in_flight`: their request was given up at a swap, and they will be read again.
-    withdrawn: u64,
-    pub bytes_read: u64,
-    pub bytes_lost: u64,
+    pub filtered: BTreeMap<String, Amount>,
+    /// By reason and workload.
+    pub dropped: BTreeMap<(DropReason, Arc<str>), Amount>,
+    pub in_flight: Amount,
+    /// Of `in_flight`: their request was given up, and they will be read again.
+    withdrawn: Amount,
+    pub file_bytes_read: u64,
+    pub file_bytes_lost: u64,
     pub read_errors: u64,
     pub anomalies: Anomalies,
+    /// Records by the first bound that their latency is within, and then those beyond the last.
+    pub latencies: [u64; LATENCY_BOUNDS_SECONDS.len() + 1],
+    pub latency_seconds: f64,
 }
 
 impl Books {
     /// Records that are read for the second time are already in flight.
-    pub fn enter(&mut self, records: u64, is_replay: bool) {
-        let again = records.min(self.withdrawn);
-        self.withdrawn -= again;
-        *(if is_replay { &mut self.replayed } else { &mut self.read }) += records - again;
-        self.in_flight += records - again;
+    pub fn enter(&mut self, amount: Amount, is_replay: bool) {
+        let new = amount - self.withdrawn;
+        self.withdrawn -= amount;
+        *(if is_replay { &mut self.replayed } else { &mut self.read }) += new;
+        self.in_flight += new;
     }
 
-    pub fn withdraw(&mut self, records: u64) {
-        self.withdrawn += records;
+    pub fn withdraw(&mut self, amount: Amount) {
+        self.withdrawn += amount;
+    }
+
+    pub fn has_withdrawn(&self) -> bool {
+        self.withdrawn != Amount::default()
     }
 
     /// For when nothing is left to read.
     pub fn write_off_withdrawn(&mut self) {
-        self.abandoned += self.withdrawn;
-        self.in_flight -= std::mem::take(&mut self.withdrawn);
+        let withdrawn = std::mem::take(&mut self.withdrawn);
+        self.drop(DropReason::Abandoned, None, withdrawn);
     }
 
-    pub fn acknowledge(&mut self, sent: u64, rejected: u64) {
-        self.in_flight -= sent;
-        self.delivered += sent - rejected;
-        self.rejected += rejected;
-    }
-
-    pub fn filter(&mut self, processor: &str, records: u64) {
-        self.in_flight -= records;
-        match self.filtered.get_mut(processor) {
-            Some(count) => *count += records,
-            None => drop(self.filtered.insert(processor.to_owned(), records)),
+    /// Books a backend's answer at `now`, in nanoseconds since the epoch.
+    pub fn acknowledge(&mut self, portions: &[Portion], rejected: u64, now: u64) {
+        let sent: Amount = portions.iter().map(|portion| portion.amount).sum();
+        if rejected >= sent.records {
+            return self.drop_all(DropReason::Rejected, portions);
         }
+        // A partial success says how many, not which.
+        let rejected = Amount { records: rejected, bytes: sent.bytes / sent.records * rejected };
+        let sole = portions.first().filter(|first| portions.iter().all(|other| other.workload == first.workload));
+        self.drop(DropReason::Rejected, sole.map(|portion| &portion.workload), rejected);
+        self.in_flight -= sent - rejected;
+        self.delivered += sent - rejected;
+        for Portion { amount, written, .. } in portions {
+            let seconds = now.saturating_sub(*written) as f64 / 1e9;
+            self.latencies[LATENCY_BOUNDS_SECONDS.partition_point(|bound| *bound < seconds)] += amount.records;
+            self.latency_seconds += seconds * amount.records as f64;
+        }
+    }
+
+    pub fn filter(&mut self, processor: &str, amount: Amount) {
+        self.in_flight -= amount;
+        match self.filtered.get_mut(processor) {
+            Some(total) => *total += amount,
+            None => drop(self.filtered.insert(processor.to_owned(), amount)),
+        }
+    }
+
+    pub fn drop_all(&mut self, reason: DropReason, portions: &[Portion]) {
+        portions.iter().for_each(|portion| self.drop(reason, Some(&portion.workload), portion.amount));
+    }
+
+    pub fn drop(&mut self, reason: DropReason, workload: Option<&Arc<str>>, amount: Amount) {
+        if amount == Amount::default() {
+            return;
+        }
+        let mut key = (reason, workload.cloned().unwrap_or_else(|| UNKNOWN.into()));
+        if self.dropped.len() >= MAX_DROP_SERIES && !self.dropped.contains_key(&key) {
+            key.1 = OTHER.into();
+        }
+        self.in_flight -= amount;
+        *self.dropped.entry(key).or_default() += amount;
     }
 }

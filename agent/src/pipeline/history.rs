@@ -5,6 +5,11 @@ use std::collections::HashMap;
 use lockrise_engine::{FileId, Position};
 use serde::{Deserialize, Serialize};
 
+use crate::worker::{Closing, Ending, Progress};
+
+/// Stands for a rollout in the spans that a damaged disk buffer lost. No real one has an empty name.
+pub const MAKE_GOOD: &str = "";
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct History(HashMap<FileId, Vec<Span>>);
@@ -41,6 +46,18 @@ pub enum End {
 }
 
 impl Span {
+    /// `delivery` is what became of the request that the read was part of.
+    pub fn of(Progress { read, to, ending, .. }: &Progress, rollout: &str, delivery: Delivery) -> Self {
+        let end = match ending {
+            Ending::Closed(Closing::Everything) => End::Flushed,
+            Ending::Closed(Closing::Groups) => End::GroupsClosed,
+            _ if to.has_unfinished() => End::Unfinished,
+            _ => End::Clean,
+        };
+        let delivery = if read.treatment.pair().main.is_some() { delivery } else { Delivery::NotSelected };
+        Self { rollout: rollout.to_owned(), delivery, from: read.from.clone(), until: to.offset(), end }
+    }
+
     pub fn bytes(&self) -> u64 {
         self.until.saturating_sub(self.from.offset())
     }

@@ -4,18 +4,24 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use lockrise_engine::Position;
+use lockrise_protocol::Rung;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use super::Context;
-use super::books::Books;
+use super::books::{Books, DropReason, Portion};
 use super::history::{Delivery, End, History, Span};
-use super::order::{Completion, Owner, Ticket};
-use super::plan::{Destination, Plan, Release};
-use super::reader::{Loss, Reader};
+use super::ladder::Ladder;
+use super::order::{Owner, Task, Ticket, portions};
+use super::plan::{Destination, Plan};
+use super::queue::Queue;
+use super::reader::{Gathered, Loss, Reader};
 use super::replay::Replayer;
 use super::scope::Selected;
 use crate::clock::Clock;
-use crate::worker::{Closing, Ending, Job, Progress, Treatment};
+use crate::origin::Origin;
+use crate::sink::Route;
+use crate::worker::{Ending, Progress, Treatment};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Lane {
@@ -23,15 +29,21 @@ pub struct Lane {
     pub(super) address: u64,
     pub(super) reader: Reader,
     pub(super) history: History,
+    #[serde(default)]
+    pub queue: Queue,
     #[serde(skip)]
     pub books: Books,
     #[serde(skip)]
     pub(super) bound: Bound,
     #[serde(skip)]
     pub(super) owner: Owner,
-    /// The rollout of each live job in flight.
+    /// The orders that are being carried out.
     #[serde(skip)]
-    pub(super) live: Vec<String>,
+    pub(super) busy: Vec<(Task, Route)>,
+    #[serde(skip)]
+    pub(super) withdraw: watch::Sender<()>,
+    #[serde(skip)]
+    pub(super) ladder: Ladder,
     #[serde(skip)]
     pub(super) replayer: Replayer,
 }
@@ -49,6 +61,10 @@ impl Lane {
         self.bound.active.as_deref()
     }
 
+    pub fn rung(&self) -> Rung {
+        self.ladder.rung
+    }
+
     pub fn is_failing(&self) -> bool {
         self.destination().is_some_and(|destination| destination.sink.failure().is_some())
     }
@@ -60,32 +76,39 @@ impl Lane {
         (delivers || (self.bound.in_fallback && log.fallback.recipe().is_some())).then_some(delivers)
     }
 
-    pub(super) fn next_job(&mut self, active: &Release, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {
-        // A failing sink tries one request at a time, so more would only take up memory.
-        if self.live.len() >= if self.is_failing() { 1 } else { context.share.jobs } {
-            return None;
-        }
-        let job = context.share.job(self.bound.active.as_ref());
+    /// Chooses reads for one request, which has one route: that of the first log whose route `is_open`.
+    pub(super) fn gather(
+        &mut self,
+        (max_bytes, fill): (usize, f64),
+        is_open: impl Fn(&Self, &Route) -> bool,
+        context: &Context<'_>,
+        clock: &mut Clock,
+    ) -> Option<(Gathered, Route)> {
         let mut reader = std::mem::take(&mut self.reader);
-        let treat = |log: &Selected| {
-            self.reads(log).map(|delivers| Treatment::Deliver(log.active.recipe().filter(|_| delivers).cloned()))
+        let mut chosen: Option<Route> = None;
+        let treat = |log: &Selected, origin: &Origin, is_first: bool| {
+            let delivers = self.reads(log)?;
+            let route = self.destination().map(|it| it.sink.route(&origin.resource)).unwrap_or_default();
+            if !(if is_first { is_open(self, &route) } else { chosen.as_ref() == Some(&route) }) {
+                return None;
+            }
+            chosen = Some(route);
+            let recipe = log.active.recipe().filter(|_| delivers);
+            let shedding = recipe.map(|recipe| recipe.shedding(fill, origin.pod_labels())).unwrap_or_default();
+            Some(Treatment::Deliver(recipe.cloned(), shedding))
         };
-        let gathered = reader.gather((context.node, context.scope), job.max_bytes, clock, treat);
+        let mut gathered = reader.gather(context, max_bytes, clock, treat);
         self.reader = reader;
-        gathered.losses.into_iter().for_each(|loss| self.lose(loss, active, context.plan));
-        if gathered.reads.is_empty() {
-            return None;
-        }
-        self.live.push(active.rollout.clone());
-        Some(Job { reads: gathered.reads, ..job })
+        std::mem::take(&mut gathered.losses).into_iter().for_each(|loss| self.lose(loss, context.plan));
+        chosen.filter(|_| !gathered.reads.is_empty()).map(|route| (gathered, route))
     }
 
-    fn lose(&mut self, Loss { log, file, range, treatment }: Loss, active: &Release, plan: &Plan) {
-        if let Treatment::Deliver(Some(_)) = treatment {
+    fn lose(&mut self, Loss { workload, file, range, treatment }: Loss, plan: &Plan) {
+        if let Treatment::Deliver(Some(_), _) = treatment {
             let bytes = range.end - range.start;
-            self.books.bytes_lost += bytes;
-            tracing::warn!(namespace = ?log.namespace, pod = ?log.pod, bytes, "part of a log was gone before it was read");
-        } else if plan.records(&active.rollout) {
+            self.books.file_bytes_lost += bytes;
+            tracing::warn!(?workload, bytes, "part of a log was gone before it was read");
+        } else if let Some(active) = plan.active().filter(|active| plan.records(&active.rollout)) {
             // It is a loss only if the rollout is taken back, and the replay will count it then.
             let (rollout, from) = (active.rollout.clone(), Position::at(range.start));
             let span = Span { rollout, delivery: Delivery::NotSelected, from, until: range.end, end: End::Flushed };
@@ -93,38 +116,27 @@ impl Lane {
         }
     }
 
-    pub(super) fn finish(
-        &mut self,
-        ticket: &Ticket,
-        release: &Release,
-        completion: Completion,
-        plan: &Plan,
-        now: Instant,
-    ) {
-        if let Some(index) = self.live.iter().position(|rollout| *rollout == release.rollout) {
-            self.live.swap_remove(index);
-        }
-        self.reader.release(&ticket.logs);
-        let (progress, rejected) = match completion {
-            Completion::Acknowledged { progress, rejected } => (progress, rejected),
-            Completion::Withdrawn { records } => return self.books.withdraw(records),
-            Completion::Failed => return ticket.logs.iter().for_each(|log| self.reader.rest(log, now)),
-        };
-        let delivery = self.acknowledge(ticket, &progress, rejected);
-        for progress in progress {
-            self.account(&progress);
-            if plan.records(&release.rollout) {
-                let is_selected = matches!(progress.read.treatment, Treatment::Deliver(Some(_)));
-                self.record(&release.rollout, if is_selected { delivery } else { Delivery::NotSelected }, &progress);
+    /// Moves past a job that needs nothing more: the backend has answered, or there was nothing to send.
+    pub(super) fn deliver(&mut self, ticket: &Ticket, rollout: &str, answer: Answer, plan: &Plan, now: Instant) {
+        let delivery = self.acknowledge(ticket, &portions(&answer.progress), answer.rejected, answer.at);
+        for progress in answer.progress {
+            if plan.records(rollout) {
+                self.history.record(progress.read.file.id, Span::of(&progress, rollout, delivery));
             }
-            self.reader.commit(progress, now);
+            if !self.queue.holds(&ticket.route) {
+                self.confirm(progress.read.file.id, &progress.read.from, None);
+            }
+            self.commit(progress, now);
         }
     }
 
     /// Books the backend's answer, and says what became of the request's records.
-    pub(super) fn acknowledge(&mut self, ticket: &Ticket, progress: &[Progress], rejected: u64) -> Delivery {
-        let sent = progress.iter().map(|progress| progress.tally.encoded).sum();
-        self.books.acknowledge(sent, rejected.min(sent));
+    pub(super) fn acknowledge(&mut self, ticket: &Ticket, portions: &[Portion], rejected: u64, at: u64) -> Delivery {
+        let sent: u64 = portions.iter().map(|portion| portion.amount.records).sum();
+        self.books.acknowledge(portions, rejected, at);
+        if sent > 0 {
+            self.ladder.note_success(&ticket.route);
+        }
         match &ticket.destination {
             Some(_) if sent > 0 && rejected >= sent => Delivery::Refused,
             Some(destination) => Delivery::To(destination.address),
@@ -132,24 +144,24 @@ impl Lane {
         }
     }
 
-    fn account(&mut self, Progress { read, to, ending, tally }: &Progress) {
+    /// Moves the position past a read, and books the records that it did not keep.
+    pub(super) fn commit(&mut self, progress: Progress, now: Instant) {
+        let Progress { read, to, ending, tally } = &progress;
         self.books.read_errors += u64::from(matches!(ending, Ending::Failed(_)));
-        let Treatment::Deliver(Some(recipe)) = &read.treatment else { return };
-        for (step, count) in tally.filtered.iter().enumerate().filter(|(_, count)| **count > 0) {
-            self.books.filter(recipe.label(step), *count);
+        if let Treatment::Deliver(Some(recipe), _) = &read.treatment {
+            for (step, amount) in tally.filtered.iter().enumerate().filter(|(_, amount)| amount.records > 0) {
+                self.books.filter(recipe.label(step), *amount);
+            }
+            self.books.drop(DropReason::Shed, Some(&read.workload), tally.shed);
+            self.books.anomalies += tally.anomalies;
+            self.books.file_bytes_read += to.offset() - read.from.offset();
         }
-        self.books.anomalies += tally.anomalies;
-        self.books.bytes_read += to.offset() - read.from.offset();
+        self.reader.commit(progress, now);
     }
+}
 
-    pub(super) fn record(&mut self, rollout: &str, delivery: Delivery, Progress { read, to, ending, .. }: &Progress) {
-        let end = match ending {
-            Ending::Closed(Closing::Everything) => End::Flushed,
-            Ending::Closed(Closing::Groups) => End::GroupsClosed,
-            _ if to.has_unfinished() => End::Unfinished,
-            _ => End::Clean,
-        };
-        let span = Span { rollout: rollout.to_owned(), delivery, from: read.from.clone(), until: to.offset(), end };
-        self.history.record(read.file.id, span);
-    }
+pub(super) struct Answer {
+    pub progress: Vec<Progress>,
+    pub rejected: u64,
+    pub at: u64,
 }

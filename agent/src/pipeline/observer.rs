@@ -12,7 +12,7 @@ use super::plan::Trial;
 use super::reader::Reader;
 use super::scope::Selected;
 use crate::clock::Clock;
-use crate::origin::Node;
+use crate::origin::{Node, Origin};
 use crate::worker::{Job, Treatment};
 
 /// How far back a shadow step looks in each log: thousands of lines, for a few milliseconds of work.
@@ -44,13 +44,13 @@ impl Observer {
 
     pub fn next_job(&mut self, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {
         let trial = context.plan.trial.as_ref().filter(|_| !self.in_flight)?;
-        let treat = |log: &Selected| {
+        let treat = |log: &Selected, _: &Origin, _| {
             let is_selected = log.stable.is_selected()? | log.candidate.is_selected()?;
             let (stable, candidate) = (log.stable.recipe().cloned(), log.candidate.recipe().cloned());
             is_selected.then(|| Treatment::Compare { stable, candidate, expect: trial.expect_dropped.clone() })
         };
         let job = context.share.job(None);
-        let reads = self.reader.gather((context.node, context.scope), job.max_bytes, clock, treat).reads;
+        let reads = self.reader.gather(context, job.max_bytes, clock, treat).reads;
         self.in_flight = !reads.is_empty();
         self.in_flight.then_some(Job { reads, ..job })
     }

@@ -2,35 +2,65 @@
 
 use std::sync::Arc;
 
+use lockrise_engine::Amount;
 use tokio::sync::watch;
 
-use super::plan::{Destination, Release};
+use super::books::Portion;
+use super::history::{Delivery, Span};
+use super::plan::Destination;
+use super::queue::Manifest;
+use crate::buffer::Extent;
 use crate::logs::LogKey;
+use crate::memory::Budget;
+use crate::sink::Route;
 use crate::worker::{Job, Progress};
 
 pub struct Order {
     pub ticket: Ticket,
-    pub job: Job,
-    /// Changes when the request should be given up, so that another revision can read the range.
+    pub work: Work,
+    /// Changes when the request should be given up, so that the range can be read again.
     pub withdraw: watch::Receiver<()>,
+}
+
+pub enum Work {
+    /// Run the job, and send what it makes.
+    Send(Job),
+    /// Run the job, and write what it makes to the disk buffer.
+    Spill(Job),
+    /// Send an entry of the disk buffer.
+    Drain(Arc<Extent>),
+    /// Read only an entry's manifest, so that it can be counted as dropped.
+    Discard(Arc<Extent>),
 }
 
 #[derive(Clone)]
 pub struct Ticket {
     pub pipeline: Arc<str>,
-    /// `None` for a job that sends nothing.
+    /// `None` for work that sends nothing.
     pub destination: Option<Arc<Destination>>,
+    pub route: Route,
     pub(super) task: Task,
     /// The lane or the observer. One that has since been replaced ignores the result.
     pub(super) owner: Owner,
     pub(super) logs: Vec<Arc<LogKey>>,
 }
 
-#[derive(Clone)]
+/// Each names the rollout whose records it carries.
+#[derive(Clone, PartialEq)]
 pub(super) enum Task {
-    Live(Release),
-    Replay { rollout: String, restored: Release },
+    Live(String),
+    Spill(String),
+    Drain,
+    Replay { abandoned: String, restored: String },
     Observe,
+}
+
+/// An order, less what the pipeline adds.
+pub(super) struct Draft {
+    pub task: Task,
+    pub work: Work,
+    pub destination: Option<Arc<Destination>>,
+    pub route: Route,
 }
 
 /// Equal only to its own clones.
@@ -43,16 +73,38 @@ impl PartialEq for Owner {
     }
 }
 
+/// A request that is ready to go.
+#[derive(Clone, Copy, Default)]
+pub struct Made {
+    /// The records that were read for it, and the bytes of the files that held them.
+    pub read: Amount,
+    pub file_bytes: u64,
+    /// Its records, and its size as it is sent.
+    pub request: Amount,
+}
+
 pub enum Completion {
+    /// Times are nanoseconds since the epoch.
     Acknowledged {
         progress: Vec<Progress>,
         rejected: u64,
+        at: u64,
     },
-    Withdrawn {
-        records: u64,
+    Spilled {
+        progress: Vec<Progress>,
+        extent: Extent,
     },
-    /// The job itself failed. Nothing was sent.
-    Failed,
+    Drained {
+        manifest: Manifest,
+        rejected: u64,
+        at: u64,
+    },
+    Discarded(Manifest),
+    Damaged,
+    /// What was read is still to be delivered.
+    Withdrawn(Amount),
+    /// The same, because a worker or the disk failed.
+    Failed(Amount),
 }
 
 /// A probe of a sink that a candidate changes. It ends with the trial.
@@ -61,26 +113,59 @@ pub struct Probe {
     pub trial_ended: watch::Receiver<()>,
 }
 
-/// What each lane may have in flight.
+impl Made {
+    pub fn of(progress: &[Progress], body: &[u8]) -> Self {
+        let records = progress.iter().map(|it| it.tally.kept.records).sum();
+        Self {
+            read: progress.iter().map(|it| it.tally.read).sum(),
+            file_bytes: progress.iter().map(|it| it.to.offset() - it.read.from.offset()).sum(),
+            request: Amount { records, bytes: body.len() as u64 },
+        }
+    }
+}
+
+pub(super) fn portions(progress: &[Progress]) -> Vec<Portion> {
+    let portion =
+        |it: &Progress| Portion { workload: it.read.workload.clone(), amount: it.tally.kept, written: it.written() };
+    progress.iter().filter(|it| it.tally.kept.records > 0).map(portion).collect()
+}
+
+impl Ticket {
+    /// For the entry that this ticket's job makes. Where its spans arrive is not known until it is drained.
+    pub fn manifest(&self, progress: &[Progress]) -> Manifest {
+        let rollout = if let Task::Spill(rollout) = &self.task { rollout.as_str() } else { "" };
+        let span = |it: &Progress| (it.read.file.id, Span::of(it, rollout, Delivery::Refused), it.to.clone());
+        Manifest { portions: portions(progress), spans: progress.iter().map(span).collect() }
+    }
+}
+
+/// What each lane may use. The shares are equal, so a dead backend takes nothing from the others.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     pub jobs: usize,
     pub job_bytes: usize,
+    pub unfinished_bytes: usize,
+    /// A lane that has this much buffered is full. Its last entry may go beyond, into an eighth that is kept for it.
+    pub buffer_bytes: u64,
 }
 
 impl Share {
-    /// Requests in flight on a node, shared equally so that a dead backend takes nothing from the others.
-    const TOTAL_BYTES: usize = 32 << 20;
     /// Large enough that the cost of a request vanishes, and well under gRPC's usual 4 MiB.
     const MAX_JOB_BYTES: usize = 1 << 20;
-    const MIN_JOB_BYTES: usize = 64 << 10;
+    const MIN_JOB_BYTES: usize = 32 << 10;
     /// Keeps the workers busy while other requests wait for the backend.
     const MAX_JOBS: usize = 4;
 
-    pub fn among(lanes: usize) -> Self {
-        let bytes = Self::TOTAL_BYTES / lanes.max(1);
+    pub fn among(lanes: usize, budget: Budget, buffer_bytes: u64) -> Self {
+        let lanes = lanes.max(1);
+        let bytes = budget.request_bytes / lanes;
         let jobs = (bytes / Self::MAX_JOB_BYTES).clamp(1, Self::MAX_JOBS);
-        Self { jobs, job_bytes: (bytes / jobs).clamp(Self::MIN_JOB_BYTES, Self::MAX_JOB_BYTES) }
+        Self {
+            jobs,
+            job_bytes: (bytes / jobs).clamp(Self::MIN_JOB_BYTES, Self::MAX_JOB_BYTES),
+            unfinished_bytes: budget.unfinished_bytes / lanes,
+            buffer_bytes: buffer_bytes / lanes as u64 / 8 * 7,
+        }
     }
 
     /// A job for `destination`, which may have found that its backend wants smaller requests.

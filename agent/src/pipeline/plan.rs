@@ -7,6 +7,7 @@ use lockrise_api::{OffsetPolicy, RevisionSpec};
 use lockrise_engine::{Condition, Program};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
+use super::history::MAKE_GOOD;
 use crate::sink::{Secrets, Sink};
 
 pub struct Revision {
@@ -87,7 +88,8 @@ impl Plan {
     /// Whether the ranges given to `rollout` may yet be replayed.
     pub fn records(&self, rollout: &str) -> bool {
         let Some(stable) = &self.stable else { return false };
-        (stable.rollout == rollout && self.previous.is_some())
+        rollout == MAKE_GOOD
+            || (stable.rollout == rollout && self.previous.is_some())
             || self.trial.as_ref().is_some_and(|trial| trial.candidate.rollout == rollout)
             || self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
     }

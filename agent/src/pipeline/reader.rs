@@ -11,11 +11,12 @@ use std::time::{Duration, Instant};
 use lockrise_engine::{FileId, Position};
 use serde::{Deserialize, Serialize};
 
+use super::Context;
 use super::scope::Selected;
 use super::start::position_before;
 use crate::clock::Clock;
 use crate::logs::{Inflater, Log, LogFile, LogKey, Place};
-use crate::origin::Node;
+use crate::origin::{Node, Origin};
 use crate::worker::{Closing, Ending, Progress, Read, Treatment};
 
 /// After a rotation the runtime can still write to the old file. The new one waits until the old has been quiet for
@@ -26,6 +27,8 @@ const NEW_FILE_PATIENCE: Duration = Duration::from_secs(2);
 const UNFINISHED_PATIENCE: Duration = Duration::from_secs(10);
 /// By then the catalog has found where a file went.
 const RETRY_READ: Duration = Duration::from_millis(500);
+/// Less than this is the odd half line, which is not worth tracking against the memory limit.
+const NOTABLE_UNFINISHED_BYTES: usize = 4 << 10;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -38,6 +41,9 @@ pub struct Reader {
     /// Where the next job starts looking, so that a flood cannot starve a quiet log.
     #[serde(skip)]
     turn: usize,
+    /// The memory that large unfinished records take.
+    #[serde(skip)]
+    holding: HashMap<FileId, usize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -46,14 +52,16 @@ struct Track {
     /// Where a gzip was found to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     end: Option<u64>,
-
+    /// While what lies before `position` is in the disk buffer: how far the backend has acknowledged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    confirmed: Option<Position>,
     #[serde(skip)]
     inflater: Option<Inflater>,
 }
 
 /// Bytes that were gone before they were read.
 pub struct Loss {
-    pub log: Arc<LogKey>,
+    pub workload: Arc<str>,
     pub file: FileId,
     pub range: Range<u64>,
     pub treatment: Treatment,
@@ -63,6 +71,8 @@ pub struct Loss {
 pub struct Gathered {
     pub reads: Vec<Read>,
     pub losses: Vec<Loss>,
+    /// The job will not get to the end of what there is to read.
+    pub leaves_more: bool,
 }
 
 enum Step<'a> {
@@ -112,24 +122,53 @@ impl Reader {
 
     pub fn forget_files(&mut self, exists: impl Fn(&FileId) -> bool) {
         self.tracks.retain(|id, _| exists(id));
+        self.holding.retain(|id, _| exists(id));
     }
 
-    /// Takes turns over `scope` until it has about `max_bytes` to read. `treat` says what a log is read for, if at all.
+    pub fn knows(&self, file: FileId) -> bool {
+        self.tracks.contains_key(&file)
+    }
+
+    pub fn is_buffered(&self, file: FileId) -> bool {
+        self.tracks.get(&file).is_some_and(|track| track.confirmed.is_some())
+    }
+
+    /// Each with its position.
+    pub fn buffered_files(&self) -> Vec<(FileId, Position)> {
+        let buffered = self.tracks.iter().filter(|(_, track)| track.confirmed.is_some());
+        buffered.map(|(file, track)| (*file, track.position.clone())).collect()
+    }
+
+    pub fn note_buffered(&mut self, file: FileId, from: &Position) {
+        self.tracks.entry(file).or_default().confirmed.get_or_insert_with(|| from.clone());
+    }
+
+    /// Returns how far it was confirmed before. With no `to`, nothing of the file is buffered any more.
+    pub fn note_confirmed(&mut self, file: FileId, to: Option<Position>) -> Option<Position> {
+        let track = self.tracks.get_mut(&file)?;
+        let before = track.confirmed.take()?;
+        track.confirmed = to.filter(|to| *to != track.position);
+        Some(before)
+    }
+
+    /// Takes turns over the pipeline's logs until it has about `max_bytes` to read.
+    /// `treat` says what a log is read for, if at all, and is told whether it would be the job's first.
     pub fn gather(
         &mut self,
-        (node, scope): (&Node, &[Selected]),
+        Context { node, scope, share, .. }: &Context<'_>,
         max_bytes: usize,
         clock: &mut Clock,
-        treat: impl Fn(&Selected) -> Option<Treatment>,
+        mut treat: impl FnMut(&Selected, &Origin, bool) -> Option<Treatment>,
     ) -> Gathered {
         self.resting.retain(|_, until| !clock.has_passed(*until));
         let (mut gathered, mut bytes) = (Gathered::default(), 0u64);
-        for _ in 0..scope.len() {
+        let is_over_budget = self.holding.values().sum::<usize>() > share.unfinished_bytes;
+        let first = self.turn + 1;
+        for index in (first..first + scope.len()).map(|index| index % scope.len()) {
             if bytes >= max_bytes as u64 {
                 break;
             }
-            self.turn = (self.turn + 1) % scope.len();
-            let selected = &scope[self.turn];
+            let selected = &scope[index];
             let Some((log, origin)) = node.get(selected.index) else { continue };
             if log.files.iter().all(|file| self.is_done_with(file))
                 || self.busy.contains(&log.key)
@@ -137,8 +176,11 @@ impl Reader {
             {
                 continue;
             }
-            let Some(treatment) = treat(selected) else { continue };
-            while let Some(step) = self.next_step(log, &treatment, clock) {
+            let Some(treatment) = treat(selected, origin, gathered.reads.is_empty()) else { continue };
+            // Sending a huge record in two parts is better than running out of memory.
+            let too_large = log.files.iter().find(|file| is_over_budget && self.holding.contains_key(&file.id));
+            let close_early = || too_large.map(|file| Step::Close(file, Closing::Everything));
+            while let Some(step) = close_early().or_else(|| self.next_step(log, &treatment, clock)) {
                 let (Step::Read(file, _) | Step::Close(file, _) | Step::Lose(file)) = step;
                 let track = self.tracks.entry(file.id).or_default();
                 let offset = track.position.offset();
@@ -147,17 +189,25 @@ impl Reader {
                     Step::Close(_, closing) => (offset, Some(closing)),
                     Step::Lose(_) => {
                         track.position = Position::at(file.size);
-                        let (log, treatment) = (log.key.clone(), treatment.clone());
-                        gathered.losses.push(Loss { log, file: file.id, range: offset..file.size, treatment });
+                        let (workload, treatment) = (origin.workload().clone(), treatment.clone());
+                        gathered.losses.push(Loss { workload, file: file.id, range: offset..file.size, treatment });
                         continue;
                     }
                 };
                 bytes = bytes.saturating_add(until - offset);
+                gathered.leaves_more |= bytes >= max_bytes as u64
+                    || log.files.iter().any(|other| other.id != file.id && self.next_in(other).is_some());
+                // The next job starts after this one's last log, or after its first if other routes were passed over.
+                if gathered.reads.is_empty() || bytes >= max_bytes as u64 {
+                    self.turn = index;
+                }
                 self.busy.insert(log.key.clone());
+                let track = self.tracks.entry(file.id).or_default();
                 gathered.reads.push(Read {
                     log: log.key.clone(),
                     file: file.clone(),
                     resource: origin.resource.clone(),
+                    workload: origin.workload().clone(),
                     from: track.position.clone(),
                     until,
                     closing,
@@ -192,6 +242,10 @@ impl Reader {
 
         track.end = track.end.or((ending == Ending::Exhausted).then_some(to.offset()));
         track.inflater = read.inflater.filter(|_| track.end.is_none() && to.offset() != read.file.size);
+        match to.held_bytes() {
+            bytes @ NOTABLE_UNFINISHED_BYTES.. => self.holding.insert(read.file.id, bytes),
+            _ => self.holding.remove(&read.file.id),
+        };
         track.position = to;
     }
 

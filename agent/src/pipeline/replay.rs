@@ -1,6 +1,6 @@
 //! Takes a lane's recorded ranges of an abandoned rollout through the restored revision.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use lockrise_api::OffsetPolicy;
@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::history::{Delivery, End, Span};
-use super::lane::Lane;
-use super::order::{Completion, Ticket};
-use super::plan::{Plan, Release, Rollback};
+use super::lane::{Answer, Lane};
+use super::order::{Draft, Task, Ticket, Work, portions};
+use super::plan::{Plan, Rollback};
 use super::scope::choose;
 use crate::clock::Clock;
 use crate::logs::{Inflater, LogFile};
-use crate::worker::{Closing, Ending, Job, Read, Treatment};
+use crate::worker::{Closing, Ending, Read, Treatment};
 
 /// Of input, for each lane. Far above a node's usual traffic, and a small part of what a worker can do.
 const BYTES_PER_SECOND: f64 = (16 << 20) as f64;
@@ -33,7 +33,6 @@ pub struct ReplayTotals {
 /// One request at a time, beside the live ones.
 #[derive(Default)]
 pub(super) struct Replayer {
-    pub in_flight: bool,
     not_before: Option<Instant>,
     inflaters: HashMap<FileId, Inflater>,
 }
@@ -41,25 +40,29 @@ pub(super) struct Replayer {
 impl Lane {
     /// Whether `rollout` has ranges here that are not replayed yet, or may still add some.
     pub(super) fn owes_replay(&self, rollout: &str) -> bool {
-        self.live.iter().any(|live| live == rollout) || self.history.of(rollout).next().is_some()
+        self.busy.iter().any(|(task, _)| matches!(task, Task::Live(its) | Task::Spill(its) if its == rollout))
+            || self.history.of(rollout).next().is_some()
+            || self.queue.entries().any(|entry| entry.rollout == rollout)
     }
 
     pub(super) fn next_replay(
         &mut self,
         rollback: &Rollback,
-        totals: &mut ReplayTotals,
+        replays: &mut BTreeMap<String, ReplayTotals>,
         context: &Context<'_>,
         clock: &mut Clock,
-    ) -> Option<Job> {
-        let (restored, rollout) = (context.plan.stable.as_ref()?, rollback.rollout.as_str());
-        // While one of the rollout's own requests is on the wire, its last span can still grow.
-        if self.replayer.in_flight || self.live.iter().any(|live| live == rollout) || !self.owes_replay(rollout) {
+    ) -> Option<Draft> {
+        let restored = context.plan.stable.as_ref()?;
+        self.history.of(&rollback.rollout).next()?;
+        let is_resting = self.replayer.not_before.is_some_and(|moment| !clock.has_passed(moment));
+        if is_resting || self.busy.iter().any(|(task, _)| matches!(task, Task::Replay { .. })) {
             return None;
         }
-        if self.replayer.not_before.is_some_and(|moment| !clock.has_passed(moment)) {
-            return None;
-        }
-        let mut job = context.share.job(self.bound.stable.as_ref());
+        let task = Task::Replay { abandoned: rollback.rollout.clone(), restored: restored.rollout.clone() };
+        let delivery = context.plan.active()?.revision.program.delivery();
+        let mut job = self.limit(&task, context.share.job(self.bound.stable.as_ref()), delivery, clock)?;
+        let totals = replays.entry(rollback.rollout.clone()).or_default();
+        let mut chosen = None;
         let mut bytes = 0;
         for (log, origin) in context.node.iter() {
             if origin.awaited {
@@ -68,18 +71,19 @@ impl Lane {
             let wanted = choose(Some(&restored.revision), origin).recipe().cloned().zip(self.bound.stable.clone());
             let next = log.files.iter().find_map(|file| self.next_span(file, rollback, wanted.is_some(), totals));
             let Some(((file, span), (recipe, destination))) = next.zip(wanted) else { continue };
+            let route = destination.sink.route(&origin.resource);
+            if *chosen.get_or_insert_with(|| route.clone()) != route {
+                continue;
+            }
             let was_selected = span.delivery != Delivery::NotSelected;
             bytes += span.bytes();
             job.reads.push(Read {
                 log: log.key.clone(),
                 file: file.clone(),
                 resource: origin.resource.clone(),
+                workload: origin.workload().clone(),
                 until: if file.gzip { span.until } else { span.until.min(file.readable).max(span.from.offset()) },
-                closing: Some(match span.end {
-                    End::Clean | End::Unfinished => Closing::AsAbandoned,
-                    End::GroupsClosed => Closing::Groups,
-                    End::Flushed => Closing::Everything,
-                }),
+                closing: Some(closing_of(&span)),
                 treatment: Treatment::Replay {
                     abandoned: choose(rollback.abandoned.as_ref(), origin).recipe().filter(|_| was_selected).cloned(),
                     reached: span.delivery == Delivery::To(destination.address),
@@ -94,8 +98,9 @@ impl Lane {
                 break;
             }
         }
-        self.replayer.in_flight = !job.reads.is_empty();
-        self.replayer.in_flight.then_some(job)
+        let route = chosen?;
+        self.busy.push((task.clone(), route.clone()));
+        Some(Draft { task, work: Work::Send(job), destination: self.bound.stable.clone(), route })
     }
 
     /// The oldest span of `file` that can be replayed. Those before it are written off.
@@ -120,19 +125,13 @@ impl Lane {
 
     pub(super) fn finish_replay(
         &mut self,
-        (ticket, rollout, restored): (&Ticket, &str, &Release),
-        completion: Completion,
-        totals: &mut ReplayTotals,
-        plan: &Plan,
+        ticket: &Ticket,
+        [rollout, restored]: [&str; 2],
+        Answer { progress, rejected, at }: Answer,
+        (plan, totals): (&Plan, &mut ReplayTotals),
         now: Instant,
     ) {
-        self.replayer.in_flight = false;
-        let (progress, rejected) = match completion {
-            Completion::Acknowledged { progress, rejected } => (progress, rejected),
-            Completion::Withdrawn { records } => return self.books.withdraw(records),
-            Completion::Failed => return self.replayer.not_before = Some(now + RETRY),
-        };
-        let delivery = self.acknowledge(ticket, &progress, rejected);
+        let delivery = self.acknowledge(ticket, &portions(&progress), rejected, at);
         totals.rejected += rejected;
         let mut pause = Duration::ZERO;
         for progress in progress {
@@ -144,7 +143,11 @@ impl Lane {
                     pause = pause.max(RETRY);
                     continue;
                 }
-                Ending::Exhausted | Ending::Closed(_) => true,
+                Ending::Exhausted => true,
+                // The span has grown if one of the rollout's own requests landed meanwhile.
+                Ending::Closed(closing) => {
+                    reached >= span.until.min(progress.read.file.readable) && closing == closing_of(span)
+                }
                 Ending::Open => false,
             };
             totals.lost_bytes += if is_finished { span.until.saturating_sub(reached) } else { 0 };
@@ -154,8 +157,8 @@ impl Lane {
 
             // The range is now the restored revision's, which may be taken back in its turn.
             let is_made_good = !matches!(progress.read.treatment, Treatment::Replay { policy: OffsetPolicy::Keep, .. });
-            if is_made_good && plan.records(&restored.rollout) {
-                self.record(&restored.rollout, delivery, &progress);
+            if is_made_good && plan.records(restored) {
+                self.history.record(file, Span::of(&progress, restored, delivery));
             }
             self.replayer.inflaters.extend(progress.read.inflater.filter(|_| !is_finished).map(|it| (file, it)));
         }
@@ -163,7 +166,19 @@ impl Lane {
     }
 }
 
+fn closing_of(span: &Span) -> Closing {
+    match span.end {
+        End::Clean | End::Unfinished => Closing::AsAbandoned,
+        End::GroupsClosed => Closing::Groups,
+        End::Flushed => Closing::Everything,
+    }
+}
+
 impl Replayer {
+    pub fn rest(&mut self, now: Instant) {
+        self.not_before = Some(now + RETRY);
+    }
+
     pub fn forget_files(&mut self, is_needed: impl Fn(FileId) -> bool) {
         self.inflaters.retain(|file, _| is_needed(*file));
     }

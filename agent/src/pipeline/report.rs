@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use lockrise_protocol::{Comparison, PipelineReport, Replay, SinkFailure};
+use lockrise_protocol::{Comparison, PipelineReport, Replay, Rung, SinkFailure, SinkPressure};
 
-use super::Pipeline;
 use super::history::Span;
+use super::{Lane, Pipeline};
 
 /// Counts records over the current window and the one before it.
 #[derive(Default)]
@@ -36,6 +36,11 @@ impl Traffic {
     }
 }
 
+fn pressure(lane: &Lane) -> SinkPressure {
+    let buffer_percent = (lane.ladder.fill.min(1.0) * 10.0).round() as u32 * 10;
+    SinkPressure { sink: lane.sink.clone(), rung: lane.rung().into(), buffer_percent }
+}
+
 impl Pipeline {
     pub fn report(&self, now: Instant) -> PipelineReport {
         let active = self.plan.active();
@@ -62,7 +67,7 @@ impl Pipeline {
             replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
             failing_sinks: failures.collect(),
             probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
-            sink_pressure: Vec::new(),
+            sink_pressure: self.ledger.lanes.iter().filter(|lane| lane.rung() != Rung::Normal).map(pressure).collect(),
         }
     }
 

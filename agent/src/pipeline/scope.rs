@@ -33,3 +33,8 @@ pub fn scope(plan: &Plan, node: &Node) -> Vec<Selected> {
 pub fn choose(revision: Option<&Arc<Revision>>, origin: &Origin) -> Choice {
     revision.map_or(Choice::NotSelected, |revision| origin.choose(revision.program.selection()))
 }
+
+/// The log at `index` of the node's, if it concerns the pipeline.
+pub fn find(scope: &[Selected], index: usize) -> Option<&Selected> {
+    scope.get(scope.binary_search_by_key(&index, |log| log.index).ok()?)
+}

@@ -17,15 +17,19 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use self::courier::Courier;
 use self::probes::Vitals;
 use self::supervisor::{Channels, Supervisor, Work};
-use crate::agent::Agent;
+use crate::agent::{Agent, Room};
+use crate::buffer::Writer;
 use crate::cluster::{self, ClusterView};
 use crate::logs::{Catalog, Needs, Watcher};
+use crate::memory::{self, Budget};
 use crate::metrics::StateHealth;
 use crate::origin::Identity;
-use crate::pipeline::{Completion, Ticket};
+use crate::pipeline::{Completion, Made, Ticket};
 use crate::store::Store;
+use crate::workers::Workers;
 use crate::{admin, control, standalone};
 
 pub struct Settings {
@@ -34,6 +38,10 @@ pub struct Settings {
     pub admin_addr: Option<SocketAddr>,
     /// The budget for deleted log files.
     pub keep_bytes: u64,
+    pub buffer_bytes: u64,
+    pub buffer_write_rate: u64,
+    /// `None` takes the cgroup's.
+    pub memory_limit: Option<u64>,
     pub identity: Identity,
 }
 
@@ -44,7 +52,8 @@ pub enum Mode {
 }
 
 pub(crate) enum Event {
-    Started(Ticket, u64),
+    Started(Ticket, Made),
+    Failing(Ticket),
     Finished(Ticket, Completion),
     Probed,
     Saved(std::io::Result<()>),
@@ -75,7 +84,10 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
         Catalog::open(settings.pod_logs_dir, &state.logs, store.kept_dir(), settings.keep_bytes, handle_limit());
     catalog.scan_all(Instant::now(), &mut |_| {});
     let cluster = manifest.is_none().then(ClusterView::default);
-    let agent = Agent::restore(state, catalog.snapshot(), settings.identity.clone(), cluster, Instant::now());
+    let budget = Budget::within(settings.memory_limit.or_else(memory::cgroup_limit).unwrap_or(memory::DEFAULT_LIMIT));
+    let disk = Arc::new(store.disk(settings.buffer_bytes, &state));
+    let room = Room { budget, disk: disk.clone() };
+    let agent = Agent::restore(state, catalog.snapshot(), settings.identity.clone(), cluster, room, Instant::now());
 
     let (logs_sender, logs) = watch::channel(catalog.snapshot());
     let (needs, needs_receiver) = watch::channel(Needs::new());
@@ -102,8 +114,11 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
         tokio::spawn(admin::serve(listener, vitals.clone()));
     }
 
-    let channels = Channels { logs, cluster, assignments, events, events_sender, needs, reports };
-    let mut supervisor = Supervisor { agent, store, state_health, vitals, channels, work: Work::new(Instant::now()) };
+    let writer = Writer::start(disk.clone(), settings.buffer_write_rate)?;
+    let courier = Courier { workers: Workers::new(budget.workers), disk, writer, events: events_sender };
+    let channels = Channels { logs, cluster, assignments, events, needs, reports };
+    let mut supervisor =
+        Supervisor { agent, store, state_health, vitals, channels, courier, work: Work::new(Instant::now()) };
     if let Some(assignment) = manifest.or(stored) {
         supervisor.assign(assignment);
     }

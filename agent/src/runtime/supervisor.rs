@@ -8,15 +8,15 @@ use anyhow::Context;
 use lockrise_protocol::{Assignment, Report};
 use tokio::sync::{mpsc, watch};
 
+use super::Event;
+use super::courier::Courier;
 use super::probes::Vitals;
-use super::{Event, courier};
 use crate::agent::Agent;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
 use crate::logs::{Catalog, Needs, Snapshot, Watcher};
 use crate::metrics::{self, StateHealth};
 use crate::store::Store;
-use crate::workers::Workers;
 
 /// A crash repeats what was delivered since the last save.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
@@ -36,6 +36,7 @@ pub struct Supervisor {
     pub state_health: StateHealth,
     pub vitals: Arc<Vitals>,
     pub channels: Channels,
+    pub courier: Courier,
     pub work: Work,
 }
 
@@ -44,13 +45,12 @@ pub struct Channels {
     pub cluster: watch::Receiver<ClusterView>,
     pub assignments: watch::Receiver<Option<Assignment>>,
     pub events: mpsc::UnboundedReceiver<Event>,
-    pub events_sender: mpsc::UnboundedSender<Event>,
+
     pub needs: watch::Sender<Needs>,
     pub reports: watch::Sender<Report>,
 }
 
 pub struct Work {
-    workers: Arc<Workers>,
     in_flight: usize,
     last_order: Instant,
     is_saving: bool,
@@ -61,9 +61,7 @@ pub struct Work {
 
 impl Work {
     pub fn new(now: Instant) -> Self {
-        let workers = Workers::new();
         Self {
-            workers,
             in_flight: 0,
             last_order: now,
             is_saving: false,
@@ -95,7 +93,7 @@ impl Supervisor {
         self.vitals.beat(now);
         for order in self.agent.dispatch(&mut clock) {
             (self.work.in_flight, self.work.last_order) = (self.work.in_flight + 1, now);
-            courier::carry_out(order, self.work.workers.clone(), self.channels.events_sender.clone());
+            self.courier.carry_out(order);
         }
         if clock.has_passed(self.work.next_report) {
             self.work.next_report = now + REPORT_EVERY;
@@ -108,7 +106,7 @@ impl Supervisor {
             self.start_save();
         }
         if now >= self.work.last_order + LOOK_WHILE_IDLE {
-            self.work.workers.rest();
+            self.courier.workers.rest();
         }
         let look = now + if self.work.in_flight > 0 { LOOK_WHILE_BUSY } else { LOOK_WHILE_IDLE };
         clock.wake().map_or(look, |wake| wake.min(look))
@@ -142,7 +140,7 @@ impl Supervisor {
     pub fn assign(&mut self, mut assignment: Assignment) {
         self.agent.secrets().replace(std::mem::take(&mut assignment.secrets));
         for probe in self.agent.assign(assignment) {
-            courier::probe(probe, self.channels.events_sender.clone());
+            self.courier.probe(probe);
         }
         self.vitals.set_ready(true);
         self.work.next_report = Instant::now();
@@ -150,7 +148,8 @@ impl Supervisor {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Started(ticket, records) => self.agent.started(&ticket, records, Instant::now()),
+            Event::Started(ticket, made) => self.agent.started(&ticket, made, Instant::now()),
+            Event::Failing(ticket) => self.agent.failing(&ticket),
             Event::Finished(ticket, completion) => {
                 self.work.in_flight -= 1;
                 self.agent.finished(&ticket, completion, Instant::now());
@@ -163,7 +162,7 @@ impl Supervisor {
 
     fn start_save(&mut self) {
         self.work.is_saving = true;
-        let (body, store, events) = (self.agent.take_state(), self.store.clone(), self.channels.events_sender.clone());
+        let (body, store, events) = (self.agent.take_state(), self.store.clone(), self.courier.events.clone());
         tokio::task::spawn_blocking(move || drop(events.send(Event::Saved(body.and_then(|body| store.save(&body))))));
     }
 

@@ -32,7 +32,7 @@ use lockrise_engine::Resource;
 use tokio::time::Instant;
 
 use answer::{Answer, Complaint};
-pub use compress::Compressor;
+pub use compress::{Compressor, decompress};
 use gate::{Gate, Turn};
 use gates::Gates;
 pub use headers::Route;
@@ -110,7 +110,7 @@ impl Sink {
     }
 
     /// Records may share a request only if their routes are equal. Allocates nothing unless a header uses the resource.
-    #[cfg_attr(not(test), allow(dead_code, reason = "the courier does not group records by route yet"))]
+
     pub fn route(&self, resource: &Resource) -> Route {
         self.target.route(resource)
     }
@@ -237,7 +237,7 @@ impl Sink {
 
     /// Runs on the runtime's thread, which is bearable because the size that it remembers makes it rare.
     fn halve(&self, request: &Request) -> Option<[Request; 2]> {
-        let plain = compress::decompress(self.compression, &request.body, u64::MAX).ok()?;
+        let plain = decompress(self.compression, &request.body, u64::MAX).ok()?;
         let refused_bytes = plain.len();
         let halves = split::halve(plain)?;
         lock(&self.size_limit).refused(refused_bytes, Instant::now());

@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Resource;
 use crate::severity::Severity;
+use crate::{Amount, Outcome, Resource};
 
 pub(crate) const UID_KEY: &str = "log.record.uid";
 pub(crate) const STREAM_KEY: &str = "log.iostream";
@@ -157,6 +157,8 @@ pub(crate) struct Record {
     pub uid_prefix: Text,
     pub offset: u64,
     pub body: Text,
+    /// The body's length before any processor.
+    pub size: u32,
     pub severity: Severity,
     pub severity_text: Text,
     /// Raw bytes, not text. Empty when unset.
@@ -174,10 +176,6 @@ pub(crate) struct Record {
 impl Record {
     pub fn is_kept(&self) -> bool {
         self.fate == Fate::Kept
-    }
-
-    pub fn is_record(&self) -> bool {
-        !matches!(self.fate, Fate::Joined(_) | Fate::Held)
     }
 
     pub fn attribute_range(&self) -> Range<usize> {
@@ -265,17 +263,22 @@ impl Batch {
         &mut self.buffers.input[..len]
     }
 
-    /// Records read, whatever became of them.
-    pub fn records(&self) -> usize {
-        self.rows.records.iter().filter(|row| row.is_record()).count()
+    /// What became of each record. Those that a replay had no need to send are left out.
+    pub fn outcomes(&self) -> impl Iterator<Item = (Outcome, Amount)> {
+        self.rows.records.iter().filter_map(|record| {
+            let outcome = match record.fate {
+                Fate::Kept => Outcome::Kept,
+                Fate::Filtered(step) => Outcome::Filtered(step.into()),
+                Fate::Shed => Outcome::Shed,
+                Fate::Joined(_) | Fate::Held | Fate::Skipped => return None,
+            };
+            Some((outcome, Amount { records: 1, bytes: record.size.into() }))
+        })
     }
 
-    /// For each record that a step filtered out, that step's index.
-    pub fn filtered_by(&self) -> impl Iterator<Item = usize> {
-        self.rows.records.iter().filter_map(|record| match record.fate {
-            Fate::Filtered(processor) => Some(usize::from(processor)),
-            _ => None,
-        })
+    /// When the first line was written, if it says so. Only until the processors have run.
+    pub fn first_time(&self) -> Option<u64> {
+        self.rows.records.first().map(|line| line.time).filter(|time| *time > 0)
     }
 
     pub fn anomalies(&self) -> Anomalies {

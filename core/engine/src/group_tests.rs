@@ -66,7 +66,7 @@ fn streams_are_joined_apart_and_a_busy_one_does_not_hold_the_other_open() {
     let mut batch = framed(FILE, &mut position, file.as_bytes());
     batch.group(Pair::only(Some(&recipe)), &mut position, Cut::Either);
     recipe.run(&mut batch);
-    assert_eq!((bodies(&batch), batch.records()), (vec!["1 error\nmore".into(), "2 tick".into()], 2));
+    assert_eq!((bodies(&batch), batch.outcomes().count()), (vec!["1 error\nmore".into(), "2 tick".into()], 2));
     assert!(position.has_open_group());
 }
 

@@ -2,6 +2,7 @@
 //!
 //! No I/O and no clock, and no result depends on where a batch ends. A replay therefore sees what the live run saw.
 
+mod amount;
 mod batch;
 mod compare;
 mod condition;
@@ -24,6 +25,7 @@ mod shed;
 mod testing;
 mod time;
 
+pub use amount::{Amount, Outcome};
 pub use batch::{Anomalies, Batch};
 pub use compare::{Comparison, compare};
 pub use condition::Condition;

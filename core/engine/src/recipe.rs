@@ -59,6 +59,7 @@ impl Recipe {
 
     fn prepare(&self, side: usize, batch: &mut Batch) {
         batch.join(side);
+        batch.rows.records.iter_mut().for_each(|record| record.size = record.body.len() as u32);
         if let StartAt::Time(start) = self.start_at {
             // A line with no time of its own cannot be told to be old, and a repeat is better than a hole.
             let earlier = 1..u64::try_from(start.as_nanosecond()).unwrap_or(0);

@@ -54,20 +54,17 @@ impl Recipe {
         Shedding { rules: in_force.map(|(index, _)| 1 << index).sum(), errors_too: fill >= ERRORS_FILL }
     }
 
-    /// Runs after the processors, and says how many records it dropped.
-    pub fn shed(&self, shedding: Shedding, batch: &mut Batch) -> u64 {
-        let mut count = 0;
+    /// Runs after the processors.
+    pub fn shed(&self, shedding: Shedding, batch: &mut Batch) {
         for (_, (when, _)) in self.shed.0.iter().enumerate().filter(|(index, _)| shedding.rules & 1 << index != 0) {
             for record in &mut batch.rows.records {
                 let view = RecordView::new(record, &batch.rows.attributes, &batch.buffers, &batch.resource);
                 let may_go = record.is_kept() && (shedding.errors_too || !record.severity.is_error_or_worse());
                 if may_go && when.as_ref().is_none_or(|when| when.holds(view) == Some(true)) {
                     record.fate = Fate::Shed;
-                    count += 1;
                 }
             }
         }
-        count
     }
 }
 

@@ -11,8 +11,9 @@ fn rules_come_into_force_in_order_and_errors_go_last() {
         let mut batch =
             batch_of(&["debug", "info", "error"].map(|level| format!(r#"{{"level":"{level}","msg":"{level}"}}"#)));
         recipe.run(&mut batch);
-        let count = recipe.shed(recipe.shedding(fill, labels), &mut batch);
-        assert_eq!(count as usize + bodies(&batch).len(), 3);
+        recipe.shed(recipe.shedding(fill, labels), &mut batch);
+        let count = batch.outcomes().filter(|(outcome, _)| *outcome == crate::Outcome::Shed).count();
+        assert_eq!(count + bodies(&batch).len(), 3);
         bodies(&batch).join(" ")
     };
     let batch_tier = Labels::from([("tier".into(), "batch".into())]);

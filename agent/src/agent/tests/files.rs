@@ -20,7 +20,7 @@ fn offsets_move_only_on_acknowledgement() {
     rig.down.insert("a");
     app.say("2");
     rig.run(1);
-    assert_eq!((rig.books().delivered, rig.books().in_flight), (1, 1));
+    assert_eq!((rig.books().delivered.records, rig.books().in_flight.records), (1, 1));
     rig.start();
     rig.down.clear();
     rig.run(1);
@@ -157,7 +157,7 @@ fn what_is_really_gone_is_counted() {
         app.delete_pod();
         (0..3).for_each(|_| rig.look(std::time::Duration::from_secs(2)));
         rig.run(3);
-        assert_eq!((rig.bodies("a"), rig.books().bytes_lost, rig.files()), (vec!["1"], unread, 0));
+        assert_eq!((rig.bodies("a"), rig.books().file_bytes_lost, rig.files()), (vec!["1"], unread, 0));
     }
 }
 
@@ -176,7 +176,7 @@ fn a_gzip_is_read_to_its_real_end_and_a_damaged_one_stops_nothing() {
     rig.run(3);
     let bodies = rig.bodies("a");
     assert_eq!((&bodies[..4], bodies.last()), (&["1", "22", "333", "cut"][..], Some(&"live")));
-    assert!(rig.books().bytes_lost > 0);
+    assert!(rig.books().file_bytes_lost > 0);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod files;
 mod identity;
 mod model;
+mod pressure;
 mod reading;
 mod rig;
 mod rollback;

@@ -190,7 +190,7 @@ impl Model {
         let invented: Vec<_> = received.iter().filter(|it| !self.said.contains(&it.body)).collect();
         assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {:?}", self.trace);
         assert_eq!(received.iter().map(|it| &it.uid).collect::<BTreeSet<_>>().len(), received.len(), "seed {seed}");
-        assert_eq!((self.rig.books().in_flight, self.rig.books().bytes_lost), (0, 0), "seed {seed}");
+        assert_eq!((self.rig.books().in_flight.records, self.rig.books().file_bytes_lost), (0, 0), "seed {seed}");
     }
 }
 

@@ -64,7 +64,7 @@ fn a_time_skips_older_files_and_counts_older_records() {
     append(&app.live(), "2020-01-01T00:59:59Z stdout F before\n2020-01-01T01:00:00Z stdout F from\n");
     rig.assign(stable(reading("time", json!({"startAt": "2020-01-01 02:00:00+01:00"}))));
     rig.run(2);
-    assert_eq!((rig.bodies("a"), rig.books().filtered["startAt"]), (vec!["from"], 1));
+    assert_eq!((rig.bodies("a"), rig.books().filtered["startAt"].records), (vec!["from"], 1));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_trace_is_joined_across_a_rotation_and_a_restart_and_sent_when_the_file_is_s
     assert_eq!(rig.bodies("a"), ["plain"]);
     rig.run(4);
     assert_eq!(rig.bodies("a"), ["plain", "a.BException: no\n\tat one()\n\tat two()"]);
-    assert_eq!(rig.books().read, 1);
+    assert_eq!(rig.books().read.records, 1);
 }
 
 #[test]

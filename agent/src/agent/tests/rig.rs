@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use lockrise_api::Compression;
+use lockrise_engine::Amount;
 use lockrise_protocol::{
     Assignment, OffsetPolicy, PipelineAssignment, PipelineReport, Release, Revision, Rollback, Trial,
 };
@@ -13,13 +17,16 @@ use prost::Message;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Room};
+use crate::buffer::Disk;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
 use crate::logs::Catalog;
+use crate::memory::{Budget, DEFAULT_LIMIT};
 use crate::origin::Identity;
-use crate::pipeline::{Books, Completion, Order, Ticket};
+use crate::pipeline::{Books, Completion, Lane, Made, Manifest, Order, Ticket, Work};
 use crate::runtime::supervisor::close;
+use crate::sink::decompress;
 use crate::store::Store;
 use crate::testing::Container;
 use crate::worker::{Progress, Worker};
@@ -28,6 +35,7 @@ pub struct Rig {
     dir: TempDir,
     store: Store,
     catalog: Catalog,
+    disk: Arc<Disk>,
     pub agent: Agent,
     pub now: Instant,
     pub limits: Limits,
@@ -44,20 +52,37 @@ pub struct Limits {
     pub keep_bytes: u64,
     pub handles: usize,
     pub job_bytes: usize,
+    pub buffer_bytes: u64,
+    pub memory: u64,
     pub cluster: Option<ClusterView>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { keep_bytes: u64::MAX, handles: usize::MAX, job_bytes: usize::MAX, cluster: None }
+        Self {
+            keep_bytes: u64::MAX,
+            handles: usize::MAX,
+            job_bytes: usize::MAX,
+            buffer_bytes: 4 << 20,
+            memory: DEFAULT_LIMIT,
+            cluster: None,
+        }
     }
 }
 
 pub struct Request {
     ticket: Ticket,
-    progress: Vec<Progress>,
-    body: Vec<u8>,
+    cargo: Cargo,
+    /// As the backend would get it, or for a spill as the buffer would.
+    body: Bytes,
     withdraw: tokio::sync::watch::Receiver<()>,
+}
+
+enum Cargo {
+    Send(Vec<Progress>),
+    Spill(Vec<Progress>),
+    Drain(Manifest),
+    Done(Completion),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,9 +104,9 @@ impl Rig {
 
     pub fn open(dir: TempDir, limits: Limits) -> Self {
         let (store, now) = (Store::open(&dir.path().join("state")).unwrap(), Instant::now());
-        let (catalog, agent) = start(dir.path(), &store, &limits, now);
+        let (catalog, agent, disk) = start(dir.path(), &store, &limits, now);
         let (down, refusing, received) = Default::default();
-        Self { dir, store, catalog, agent, now, limits, requests: Vec::new(), down, refusing, received }
+        Self { dir, store, catalog, disk, agent, now, limits, requests: Vec::new(), down, refusing, received }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -103,14 +128,34 @@ impl Rig {
         self.agent.set_logs(self.catalog.snapshot(), self.now);
     }
 
-    /// Runs the jobs that can start, up to the point where their requests wait for an answer.
+    /// Runs the orders that can start, up to the point where they wait for a backend or for the disk.
     pub fn read(&mut self) {
-        for Order { ticket, mut job, withdraw } in self.agent.dispatch(&mut Clock::at(self.now)) {
-            job.max_bytes = job.max_bytes.min(self.limits.job_bytes);
-            let mut body = Vec::new();
-            let progress = Worker::default().run(job, 1, &mut body).unwrap();
-            self.agent.started(&ticket, progress.iter().map(|it| it.tally.records).sum(), self.now);
-            self.requests.push(Request { ticket, progress, body, withdraw });
+        for Order { ticket, work, withdraw } in self.agent.dispatch(&mut Clock::at(self.now)) {
+            let (is_spill, is_discard) = (matches!(work, Work::Spill(_)), matches!(work, Work::Discard(_)));
+            let (cargo, body) = match work {
+                Work::Send(mut job) | Work::Spill(mut job) => {
+                    job.max_bytes = job.max_bytes.min(self.limits.job_bytes);
+                    let mut body = Vec::new();
+                    let progress = Worker::default().run(job, 1, &mut body).unwrap();
+                    self.agent.started(&ticket, Made::of(&progress, &body), self.now);
+                    (
+                        if is_spill && !body.is_empty() { Cargo::Spill(progress) } else { Cargo::Send(progress) },
+                        body.into(),
+                    )
+                }
+                Work::Drain(extent) | Work::Discard(extent) => {
+                    match self.disk.read(&extent).unwrap().map(|entry| Manifest::unpack(entry.into()).unwrap()) {
+                        None => (Cargo::Done(Completion::Damaged), Bytes::new()),
+                        Some((manifest, _)) if is_discard => {
+                            (Cargo::Done(Completion::Discarded(manifest)), Bytes::new())
+                        }
+                        Some((manifest, body)) => {
+                            (Cargo::Drain(manifest), decompress(Compression::Zstd, &body, u64::MAX).unwrap())
+                        }
+                    }
+                }
+            };
+            self.requests.push(Request { ticket, cargo, body, withdraw });
         }
         self.check_books();
     }
@@ -119,28 +164,46 @@ impl Rig {
     pub fn answer(&mut self) -> bool {
         let waiting = self.requests.len();
         for request in std::mem::take(&mut self.requests) {
-            let is_down = !request.body.is_empty() && self.down.contains(request.sink().as_str());
-            match is_down {
+            match request.is_for_backend() && self.down.contains(request.sink().as_str()) {
                 false => self.acknowledge(request),
                 true if request.withdraw.has_changed().unwrap_or(true) => self.withdraw(request),
-                true => self.requests.push(request),
+                true => {
+                    self.agent.failing(&request.ticket);
+                    self.requests.push(request);
+                }
             }
         }
         self.requests.len() < waiting
     }
 
     pub fn acknowledge(&mut self, request: Request) {
-        let (sink, records) = (request.sink(), decode(&request.body));
-        let rejected = if self.refusing.contains(sink.as_str()) { records.len() } else { 0 };
-        self.received.entry(sink).or_default().extend(records.into_iter().skip(rejected));
-        let completion = Completion::Acknowledged { progress: request.progress, rejected: rejected as u64 };
+        let (sink, records) =
+            (request.sink(), if request.is_for_backend() { decode(&request.body) } else { Vec::new() });
+        let rejected = if self.refusing.contains(sink.as_str()) { records.len() as u64 } else { 0 };
+        self.received.entry(sink).or_default().extend(records.into_iter().skip(rejected as usize));
+        let completion = match request.cargo {
+            Cargo::Send(progress) => Completion::Acknowledged { progress, rejected, at: 0 },
+            Cargo::Drain(manifest) => Completion::Drained { manifest, rejected, at: 0 },
+            Cargo::Done(completion) => completion,
+            Cargo::Spill(progress) => {
+                match self.disk.write(&request.ticket.manifest(&progress).pack(&request.body).unwrap()) {
+                    Ok(extent) => Completion::Spilled { progress, extent },
+                    Err(_) => Completion::Failed(Made::of(&progress, &[]).read),
+                }
+            }
+        };
         self.agent.finished(&request.ticket, completion, self.now);
         self.check_books();
     }
 
+    /// Ends a request as one that kept failing.
     pub fn withdraw(&mut self, request: Request) {
-        let records = request.progress.iter().map(|it| it.tally.records).sum();
-        self.agent.finished(&request.ticket, Completion::Withdrawn { records }, self.now);
+        let read = match &request.cargo {
+            Cargo::Send(progress) | Cargo::Spill(progress) => Made::of(progress, &[]).read,
+            Cargo::Drain(_) | Cargo::Done(_) => Amount::default(),
+        };
+        self.agent.failing(&request.ticket);
+        self.agent.finished(&request.ticket, Completion::Withdrawn(read), self.now);
         self.check_books();
     }
 
@@ -170,7 +233,7 @@ impl Rig {
     /// Starts again from what is stored. With no `stop` before it, this is a crash.
     pub fn start(&mut self) {
         self.requests.clear();
-        (self.catalog, self.agent) = start(self.dir.path(), &self.store, &self.limits, self.now);
+        (self.catalog, self.agent, self.disk) = start(self.dir.path(), &self.store, &self.limits, self.now);
     }
 
     pub fn bodies(&self, sink: &str) -> Vec<&str> {
@@ -187,8 +250,12 @@ impl Rig {
         self.agent.report(self.now).pipelines.remove(0)
     }
 
+    pub fn lane(&self) -> &Lane {
+        &self.agent.pipelines().next().unwrap().1.lanes()[0]
+    }
+
     pub fn books(&self) -> &Books {
-        &self.agent.pipelines().next().unwrap().1.lanes()[0].books
+        &self.lane().books
     }
 
     pub fn files(&self) -> usize {
@@ -197,28 +264,38 @@ impl Rig {
 
     fn check_books(&self) {
         for books in self.agent.pipelines().flat_map(|(_, pipeline)| pipeline.lanes()).map(|lane| &lane.books) {
-            let settled = books.delivered + books.filtered.values().sum::<u64>() + books.rejected + books.abandoned;
-            assert_eq!(books.read + books.replayed, settled + books.in_flight, "{books:?}");
+            let settled =
+                books.filtered.values().chain(books.dropped.values()).chain([&books.delivered, &books.in_flight]);
+            assert_eq!([books.read, books.replayed].into_iter().sum::<Amount>(), settled.copied().sum(), "{books:?}");
         }
     }
 }
 
 impl Request {
+    /// The sink's name, with the tenant where there is one.
     fn sink(&self) -> String {
-        self.ticket.destination.as_ref().map(|destination| destination.name.clone()).unwrap_or_default()
+        let name = self.ticket.destination.as_ref().map(|destination| destination.name.as_str()).unwrap_or_default();
+        let route = serde_json::to_value(&self.ticket.route).unwrap();
+        route["k8s.namespace.name"].as_str().map_or(name.to_owned(), |tenant| format!("{name}/{tenant}"))
+    }
+
+    fn is_for_backend(&self) -> bool {
+        matches!(self.cargo, Cargo::Send(_) | Cargo::Drain(_)) && !self.body.is_empty()
     }
 }
 
-fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, Agent) {
+fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, Agent, Arc<Disk>) {
     let state = store.load().unwrap().unwrap_or_default();
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
     let mut catalog = Catalog::open(dir.join("pods"), &state.logs, store.kept_dir(), limits.keep_bytes, limits.handles);
     catalog.scan_all(now, &mut |_| {});
     let identity =
         Identity { node: Some("node-1".into()), namespace: Some("system".into()), pod_uid: Some("uid-me".into()) };
-    let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), now);
+    let disk = Arc::new(store.disk(limits.buffer_bytes, &state));
+    let room = Room { budget: Budget::within(limits.memory), disk: disk.clone() };
+    let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), room, now);
     assignment.into_iter().for_each(|assignment| drop(agent.assign(assignment)));
-    (catalog, agent)
+    (catalog, agent, disk)
 }
 
 fn decode(body: &[u8]) -> Vec<Received> {

@@ -28,7 +28,10 @@ fn roll_back(candidate: Release, policy: OffsetPolicy, prepare: impl FnOnce(&mut
     rig.run(2);
     let replay = rig.report().replays.remove(0);
     assert!(replay.done);
-    assert_eq!(rig.books().in_flight + rig.books().abandoned, 0);
+    assert_eq!(
+        (rig.books().in_flight.records, rig.books().dropped.keys().any(|(why, _)| why.label() == "abandoned")),
+        (0, false)
+    );
     (rig, replay)
 }
 
@@ -69,7 +72,7 @@ fn what_went_elsewhere_is_repaired_but_a_renamed_sink_repeats_nothing() {
 fn what_no_backend_took_is_delivered_even_under_keep() {
     let mistyped = || release("mistyped", json!({"sinks": [sink("b", "b")]}));
     let (rig, _) = roll_back(mistyped(), Keep, |rig| rig.down.extend(["b"]));
-    assert_eq!((rig.bodies("a"), rig.books().read), (vec!["1", "2", "3x", "4x"], 4));
+    assert_eq!((rig.bodies("a"), rig.books().read.records), (vec!["1", "2", "3x", "4x"], 4));
     let (rig, _) = roll_back(mistyped(), Keep, |rig| rig.refusing.extend(["b"]));
     assert_eq!(rig.sorted_bodies("a"), ["1", "2", "3x", "4x"]);
 }

@@ -1,0 +1,112 @@
+//! Asks each part of a pipeline for its next work, and takes the results back to it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use lockrise_api::OffsetPolicy;
+use tokio::sync::watch;
+
+use super::history::MAKE_GOOD;
+use super::lane::Lane;
+use super::order::{Completion, Draft, Made, Order, Owner, Share, Task, Ticket, Work};
+use super::plan::Rollback;
+use super::{Context, Pipeline, lag, scope};
+use crate::clock::Clock;
+use crate::logs::Place;
+use crate::origin::Node;
+
+impl Pipeline {
+    /// Gives up the requests that are waiting to be tried again. One that is on the wire is allowed to finish.
+    pub fn withdraw(&self) {
+        self.ledger.lanes.iter().for_each(|lane| lane.withdraw.send_replace(()));
+    }
+
+    /// `kept_logs` are the indexes of the logs that have a file in the state folder.
+    pub fn dispatch(
+        &mut self,
+        node: &Node,
+        kept_logs: &[usize],
+        share: Share,
+        clock: &mut Clock,
+        orders: &mut Vec<Order>,
+    ) {
+        let context = Context { plan: &self.plan, node, scope: &self.scope, share };
+        let mut order = |Draft { task, work, destination, route }, owner: &Owner, withdraw| {
+            let logs = match &work {
+                Work::Send(job) | Work::Spill(job) => job.reads.iter().map(|read| read.log.clone()).collect(),
+                Work::Drain(_) | Work::Discard(_) => Vec::new(),
+            };
+            let ticket = Ticket { pipeline: self.name.clone(), destination, route, task, owner: owner.clone(), logs };
+            orders.push(Order { ticket, work, withdraw });
+        };
+        // What a damaged buffer lost is replayed like a rollout that delivered nothing.
+        let abandoned = self.plan.active().map(|active| active.revision.clone());
+        let make_good = Rollback { rollout: MAKE_GOOD.into(), abandoned, policy: OffsetPolicy::Repair };
+        let rollbacks = || self.plan.rollbacks.iter().chain([&make_good]);
+
+        for lane in &mut self.ledger.lanes {
+            let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *index, &context));
+            while let Some(draft) = lane.next_draft(is_at_risk, &context, clock) {
+                order(draft, &lane.owner, lane.withdraw.subscribe());
+            }
+            for rollback in rollbacks() {
+                if let Some(draft) = lane.next_replay(rollback, &mut self.ledger.replays, &context, clock) {
+                    order(draft, &lane.owner, lane.withdraw.subscribe());
+                }
+            }
+            if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &context) {
+                lane.books.write_off_withdrawn();
+            }
+        }
+        if let Some(observer) = &mut self.observer
+            && let Some(job) = observer.next_job(&context, clock)
+        {
+            let draft =
+                Draft { task: Task::Observe, work: Work::Send(job), destination: None, route: Default::default() };
+            order(draft, &observer.owner, watch::channel(()).1);
+        }
+    }
+
+    fn lane_of(&mut self, ticket: &Ticket) -> Option<&mut Lane> {
+        self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner)
+    }
+
+    pub fn started(&mut self, ticket: &Ticket, made: Made, now: Instant) {
+        let active = self.plan.active().map(|active| active.revision.program.clone());
+        let Some(lane) = self.lane_of(ticket) else { return };
+        lane.books.enter(made.read, matches!(ticket.task, Task::Replay { .. }));
+        if let Some(program) = active {
+            lane.ladder.charge(&ticket.task, made, program.delivery(), now);
+        }
+        self.traffic.add(made.read.records, now);
+    }
+
+    /// The order's request has been failing for some time.
+    pub fn failing(&mut self, ticket: &Ticket) {
+        let is_current = |lane: &&mut Lane| {
+            lane.bound.active.as_ref().zip(ticket.destination.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+        };
+        if let Some(lane) = self.lane_of(ticket).filter(is_current) {
+            lane.ladder.note_failure(&ticket.route);
+        }
+    }
+
+    pub fn finished(&mut self, ticket: &Ticket, completion: Completion, now: Instant) {
+        if let Some(lane) = self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner) {
+            lane.settle(ticket, completion, (&self.plan, &mut self.ledger.replays), now);
+        } else if let Some(observer) = self.observer.as_mut().filter(|observer| observer.owner == ticket.owner) {
+            observer.finish(ticket, completion, now);
+        }
+    }
+}
+
+fn has_unread_kept_file(lane: &Lane, index: usize, context: &Context<'_>) -> bool {
+    let mut files = context.node.get(index).into_iter().flat_map(|(log, _)| &log.files);
+    scope::find(context.scope, index).is_some_and(|log| lane.reads(log) == Some(true))
+        && files.any(|file| file.place == Place::Kept && lane.reader.unread_bytes(file) > 0)
+}
+
+fn is_caught_up(lane: &Lane, context: &Context<'_>) -> bool {
+    lag(lane, context.scope, context.node) == 0
+        && !context.plan.rollbacks.iter().any(|rollback| lane.owes_replay(&rollback.rollout))
+}

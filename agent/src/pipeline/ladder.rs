@@ -1,0 +1,199 @@
+//! What a lane does next: send, or, as pressure grows, retry, spill to disk, shed and pause.
+//!
+//! The log files are the first buffer. The disk buffer is used only when a backend fails or unread files have been
+//! deleted, and a route that has entries there sends nothing else until they are drained.
+
+use std::time::{Duration, Instant};
+
+use lockrise_api::{Compression, Delivery, RateLimit, RateStage, WhenFull};
+use lockrise_engine::{Amount, Shedding};
+use lockrise_protocol::Rung;
+
+use super::Context;
+use super::lane::Lane;
+use super::limiter::Limiter;
+use super::order::{Draft, Made, Share, Task, Work};
+use super::plan::Release;
+use crate::clock::Clock;
+use crate::sink::Route;
+use crate::worker::Job;
+
+/// A trickle is gathered for this long, so that it does not fill the buffer with half-empty blocks.
+const SPILL_EVERY: Duration = Duration::from_secs(2);
+/// After the buffer has refused a write or a read.
+const DISK_REST: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Ladder {
+    /// Routes whose requests have been failing for some time.
+    failing: Vec<Route>,
+    limiter: Limiter,
+    next_spill: Option<Instant>,
+    disk_rests_until: Option<Instant>,
+    pub rung: Rung,
+    pub fill: f64,
+}
+
+impl Ladder {
+    pub fn note_failure(&mut self, route: &Route) {
+        if !self.failing.contains(route) {
+            self.failing.push(route.clone());
+        }
+    }
+
+    pub fn note_success(&mut self, route: &Route) {
+        self.failing.retain(|failing| failing != route);
+    }
+
+    /// For when the lane has a new destination.
+    pub fn forget_failures(&mut self) {
+        self.failing.clear();
+    }
+
+    pub fn note_disk_failure(&mut self, now: Instant) {
+        self.disk_rests_until = Some(now + DISK_REST);
+    }
+
+    pub fn charge(&mut self, task: &Task, made: Made, delivery: &Delivery, now: Instant) {
+        let Some(limit) = limit_on(task, delivery) else { return };
+        let amount = match limit.before {
+            RateStage::Read => Amount { records: made.read.records, bytes: made.file_bytes },
+            RateStage::Send => made.request,
+        };
+        self.limiter.charge(limit, amount, made.file_bytes, now);
+    }
+}
+
+fn limit_on<'a>(task: &Task, delivery: &'a Delivery) -> Option<&'a RateLimit> {
+    delivery.rate_limit.as_ref().filter(|limit| match task {
+        Task::Live(_) | Task::Replay { .. } => true,
+        Task::Spill(_) => limit.before == RateStage::Read,
+        Task::Drain => limit.before == RateStage::Send,
+        Task::Observe => false,
+    })
+}
+
+impl Lane {
+    /// The next order of live data. `is_at_risk` says that a file which this lane has not read has been deleted.
+    pub(super) fn next_draft(&mut self, is_at_risk: bool, context: &Context<'_>, clock: &mut Clock) -> Option<Draft> {
+        let active = context.plan.active()?;
+        let delivery = active.revision.program.delivery();
+        let is_disk_up = self.ladder.disk_rests_until.is_none_or(|moment| clock.has_passed(moment));
+        let is_pressed = is_at_risk || !self.ladder.failing.is_empty();
+        self.ladder.fill = fill(self.queue.bytes(), context.share);
+        let has_room = is_disk_up && self.ladder.fill < 1.0;
+        let must_discard = is_pressed && self.ladder.fill >= 1.0 && delivery.when_full == WhenFull::DropOldest;
+        self.ladder.rung = match () {
+            () if is_pressed && !has_room && (!must_discard || self.queue.is_empty()) => Rung::Pause,
+            () if is_pressed && !delivery.shed.is_empty() && Shedding::begins_by(self.ladder.fill) => Rung::Shed,
+            () if must_discard => Rung::Shed,
+            () if !self.queue.is_empty() => Rung::Disk,
+            () if self.is_failing() => Rung::Retry,
+            () => Rung::Normal,
+        };
+
+        // A request that keeps failing holds its logs, or the oldest entry. It is given up so that they can move on.
+        let blocks = |task: &Task| {
+            if matches!(task, Task::Drain) { must_discard } else { has_room && matches!(task, Task::Live(_)) }
+        };
+        if self.busy.iter().any(|(task, route)| blocks(task) && self.ladder.failing.contains(route)) {
+            self.withdraw.send_replace(());
+        }
+        let drain = is_disk_up.then(|| self.next_drain(must_discard, delivery, context.share, clock)).flatten();
+        let draft = drain
+            .or_else(|| (is_pressed && has_room).then(|| self.next_spill(active, is_at_risk, context, clock)).flatten())
+            .or_else(|| self.next_send(active, has_room, context, clock))?;
+        self.busy.push((draft.task.clone(), draft.route.clone()));
+        Some(draft)
+    }
+
+    /// Under a rate limit, each request is paid for before the next one starts.
+    pub(super) fn limit(&self, task: &Task, job: Job, delivery: &Delivery, clock: &mut Clock) -> Option<Job> {
+        if limit_on(task, delivery).is_none() {
+            return Some(job);
+        }
+        let is_waiting =
+            |(task, route): &(Task, Route)| limit_on(task, delivery).is_some() && !self.ladder.failing.contains(route);
+        let is_open = !self.busy.iter().any(is_waiting) && self.ladder.limiter.is_open(clock);
+        is_open.then(|| Job { max_bytes: job.max_bytes.min(self.ladder.limiter.job_bytes()), ..job })
+    }
+
+    /// Failing routes have as many places again, so that one tenant's trouble does not stop another's logs.
+    fn has_place_for(&self, route: &Route, share: Share) -> bool {
+        let is_failing = |route| self.ladder.failing.contains(route);
+        let sending = self.busy.iter().filter(|(task, _)| matches!(task, Task::Live(_) | Task::Drain));
+        sending.filter(|(_, other)| is_failing(other) == is_failing(route)).count() < share.jobs
+    }
+
+    fn next_drain(&mut self, discard: bool, delivery: &Delivery, share: Share, clock: &mut Clock) -> Option<Draft> {
+        let destination = self.bound.active.clone().or(self.bound.stable.clone())?;
+        let is_idle = |route: &Route| !self.busy.iter().any(|(task, other)| *task == Task::Drain && other == route);
+        let (route, entry) = match discard {
+            true => self.queue.oldest(|_| true).filter(|(route, _)| is_idle(route))?,
+            false => self.queue.oldest(|route| is_idle(route) && self.has_place_for(route, share))?,
+        };
+        if !discard {
+            self.limit(&Task::Drain, share.job(None), delivery, clock)?;
+        }
+        let work = if discard { Work::Discard } else { Work::Drain }(entry.extent.clone());
+        Some(Draft { task: Task::Drain, work, destination: Some(destination), route: route.clone() })
+    }
+
+    fn next_spill(
+        &mut self,
+        active: &Release,
+        everything: bool,
+        context: &Context<'_>,
+        clock: &mut Clock,
+    ) -> Option<Draft> {
+        let is_due = self.ladder.next_spill.is_none_or(|moment| clock.has_passed(moment));
+        if !is_due || self.busy.iter().any(|(task, _)| matches!(task, Task::Spill(_))) {
+            return None;
+        }
+        let (task, job) = (Task::Spill(active.rollout.clone()), context.share.job(self.bound.active.as_ref()));
+        let max_bytes = job.max_bytes.min((context.share.buffer_bytes / 16) as usize).max(1);
+        let job = Job { max_bytes, compression: Compression::Zstd, ..job };
+        let job = self.limit(&task, job, active.revision.program.delivery(), clock)?;
+        let is_open = |lane: &Self, route: &Route| everything || lane.ladder.failing.contains(route);
+        let (gathered, route) = self.gather((job.max_bytes, self.ladder.fill), is_open, context, clock)?;
+        self.ladder.next_spill = (!gathered.leaves_more).then(|| clock.now() + SPILL_EVERY);
+        Some(Draft {
+            task,
+            work: Work::Spill(Job { reads: gathered.reads, ..job }),
+            destination: self.bound.active.clone(),
+            route,
+        })
+    }
+
+    fn next_send(
+        &mut self,
+        active: &Release,
+        has_room: bool,
+        context: &Context<'_>,
+        clock: &mut Clock,
+    ) -> Option<Draft> {
+        let is_open = |lane: &Self, route: &Route| {
+            let others = || lane.busy.iter().filter(|(_, other)| other == route).map(|(task, _)| task);
+            // With no room on disk, one request goes on trying a failing route.
+            let may_try = !lane.ladder.failing.contains(route) || (!has_room && others().next().is_none());
+            let is_in_order = !lane.queue.holds(route) && !others().any(|task| matches!(task, Task::Spill(_)));
+            may_try && is_in_order && lane.has_place_for(route, context.share)
+        };
+        if self.ladder.failing.is_empty() && !self.has_place_for(&Route::default(), context.share) {
+            return None;
+        }
+        let (task, job) = (Task::Live(active.rollout.clone()), context.share.job(self.bound.active.as_ref()));
+        let job = self.limit(&task, job, active.revision.program.delivery(), clock)?;
+        let (gathered, route) = self.gather((job.max_bytes, 0.0), is_open, context, clock)?;
+        Some(Draft {
+            task,
+            work: Work::Send(Job { reads: gathered.reads, ..job }),
+            destination: self.bound.active.clone(),
+            route,
+        })
+    }
+}
+
+fn fill(bytes: u64, share: Share) -> f64 {
+    if share.buffer_bytes == 0 { 1.0 } else { bytes as f64 / share.buffer_bytes as f64 }
+}

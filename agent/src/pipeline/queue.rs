@@ -1,0 +1,99 @@
+//! A lane's entries in the disk buffer, in order for each route, and what an entry holds.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lockrise_engine::{Amount, FileId, Position};
+use serde::{Deserialize, Serialize};
+
+use super::books::Portion;
+use super::history::Span;
+use crate::buffer::Extent;
+use crate::sink::Route;
+
+/// The first byte of an entry. Then come a manifest, as MessagePack, and a request, compressed with zstd.
+const ENTRY_FORMAT: u8 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Queue {
+    /// None is empty.
+    routes: Vec<(Route, VecDeque<Entry>)>,
+    pushed: u64,
+    bytes: u64,
+    /// An entry was lost since the queue was last empty, so the acknowledged offsets may show gaps.
+    pub is_damaged: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub extent: Arc<Extent>,
+    pub amount: Amount,
+    pub rollout: String,
+    number: u64,
+}
+
+/// Where an entry's records came from.
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    pub portions: Vec<Portion>,
+    /// Each with the position at its end.
+    pub(super) spans: Vec<(FileId, Span, Position)>,
+}
+
+impl Manifest {
+    pub fn pack(&self, body: &[u8]) -> io::Result<Vec<u8>> {
+        let mut entry = vec![ENTRY_FORMAT];
+        rmp_serde::encode::write_named(&mut entry, self).map_err(io::Error::other)?;
+        entry.extend_from_slice(body);
+        Ok(entry)
+    }
+
+    pub fn unpack(entry: Bytes) -> Option<(Self, Bytes)> {
+        let mut rest = entry.strip_prefix(&[ENTRY_FORMAT])?;
+        let manifest = rmp_serde::from_read(&mut rest).ok()?;
+        Some((manifest, entry.slice_ref(rest)))
+    }
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.routes.is_empty()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn holds(&self, route: &Route) -> bool {
+        self.routes.iter().any(|(held, _)| held == route)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.routes.iter().flat_map(|(_, entries)| entries)
+    }
+
+    /// The oldest entry of the routes that are `wanted`.
+    pub fn oldest(&self, wanted: impl Fn(&Route) -> bool) -> Option<(&Route, &Entry)> {
+        let heads = self.routes.iter().filter(|(route, _)| wanted(route));
+        heads.filter_map(|(route, entries)| Some((route, entries.front()?))).min_by_key(|(_, entry)| entry.number)
+    }
+
+    pub fn push(&mut self, route: &Route, extent: Extent, amount: Amount, rollout: &str) {
+        (self.pushed, self.bytes) = (self.pushed + 1, self.bytes + extent.bytes());
+        let entry = Entry { extent: Arc::new(extent), amount, rollout: rollout.to_owned(), number: self.pushed };
+        match self.routes.iter_mut().find(|(held, _)| held == route) {
+            Some((_, entries)) => entries.push_back(entry),
+            None => self.routes.push((route.clone(), [entry].into())),
+        }
+    }
+
+    pub fn pop(&mut self, route: &Route) -> Option<Entry> {
+        let entry = self.routes.iter_mut().find(|(held, _)| held == route)?.1.pop_front()?;
+        self.routes.retain(|(_, entries)| !entries.is_empty());
+        self.bytes = self.bytes.saturating_sub(entry.extent.bytes());
+        Some(entry)
+    }
+}

@@ -1,0 +1,120 @@
+//! What a lane makes of an order's result.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use lockrise_engine::{FileId, Position};
+
+use super::books::DropReason;
+use super::history::{Delivery, End, MAKE_GOOD, Span};
+use super::lane::{Answer, Lane};
+use super::order::{Completion, Task, Ticket};
+use super::plan::Plan;
+use super::queue::Manifest;
+use super::replay::ReplayTotals;
+
+impl Lane {
+    pub(super) fn settle(
+        &mut self,
+        ticket: &Ticket,
+        completion: Completion,
+        (plan, replays): (&Plan, &mut BTreeMap<String, ReplayTotals>),
+        now: Instant,
+    ) {
+        if let Some(index) = self.busy.iter().position(|(task, route)| (task, route) == (&ticket.task, &ticket.route)) {
+            self.busy.swap_remove(index);
+        }
+        if let Task::Live(_) | Task::Spill(_) = ticket.task {
+            self.reader.release(&ticket.logs);
+        }
+        match (&ticket.task, completion) {
+            (_, Completion::Withdrawn(amount)) => self.books.withdraw(amount),
+            (task, Completion::Failed(amount)) => {
+                self.books.withdraw(amount);
+                match task {
+                    Task::Spill(_) | Task::Drain => self.ladder.note_disk_failure(now),
+                    Task::Replay { .. } => self.replayer.rest(now),
+                    Task::Live(_) | Task::Observe => ticket.logs.iter().for_each(|log| self.reader.rest(log, now)),
+                }
+            }
+            (Task::Live(rollout) | Task::Spill(rollout), Completion::Acknowledged { progress, rejected, at }) => {
+                self.deliver(ticket, rollout, Answer { progress, rejected, at }, plan, now);
+            }
+            (Task::Replay { abandoned, restored }, Completion::Acknowledged { progress, rejected, at }) => {
+                let totals = replays.entry(abandoned.clone()).or_default();
+                self.finish_replay(
+                    ticket,
+                    [abandoned, restored],
+                    Answer { progress, rejected, at },
+                    (plan, totals),
+                    now,
+                );
+            }
+            (Task::Spill(rollout), Completion::Spilled { progress, extent }) => {
+                self.queue.push(&ticket.route, extent, progress.iter().map(|it| it.tally.kept).sum(), rollout);
+                for progress in progress {
+                    self.reader.note_buffered(progress.read.file.id, &progress.read.from);
+                    self.commit(progress, now);
+                }
+            }
+            (_, Completion::Drained { manifest, rejected, at }) => {
+                let delivery = self.acknowledge(ticket, &manifest.portions, rejected, at);
+                self.leave_queue(ticket, manifest, delivery, plan, replays);
+            }
+            (_, Completion::Discarded(manifest)) => {
+                self.books.drop_all(DropReason::BufferFull, &manifest.portions);
+                // The drop is meant, so no rollback is to undo it.
+                self.leave_queue(ticket, manifest, Delivery::To(self.address), plan, replays);
+            }
+            (_, Completion::Damaged) => {
+                if !std::mem::replace(&mut self.queue.is_damaged, true) {
+                    tracing::error!(sink = ?self.sink, "the disk buffer is damaged; reading the lost part from the log files");
+                }
+                let amount = self.queue.pop(&ticket.route).map(|entry| entry.amount).unwrap_or_default();
+                self.books.drop(DropReason::BufferDamaged, None, amount);
+            }
+            (_, Completion::Acknowledged { .. } | Completion::Spilled { .. }) => {}
+        }
+        if ticket.task == Task::Drain && self.queue.is_empty() {
+            for (file, position) in self.reader.buffered_files() {
+                self.confirm(file, &position, None);
+            }
+            self.queue.is_damaged = false;
+        }
+    }
+
+    fn leave_queue(
+        &mut self,
+        ticket: &Ticket,
+        manifest: Manifest,
+        delivery: Delivery,
+        plan: &Plan,
+        replays: &mut BTreeMap<String, ReplayTotals>,
+    ) {
+        self.queue.pop(&ticket.route);
+        for (file, span, to) in manifest.spans {
+            self.confirm(file, &span.from, Some(to));
+            if !plan.records(&span.rollout) {
+                continue;
+            }
+            if self.reader.knows(file) {
+                let delivery = if span.delivery == Delivery::NotSelected { span.delivery } else { delivery };
+                self.history.record(file, Span { delivery, ..span });
+            } else {
+                replays.entry(span.rollout.clone()).or_default().lost_bytes += span.bytes();
+            }
+        }
+    }
+
+    /// Notes that what comes after `from` has left the buffer, up to `to` or else altogether. Whatever lies between
+    /// the last such note and `from` was in a damaged entry, and is read again.
+    pub(super) fn confirm(&mut self, file: FileId, from: &Position, to: Option<Position>) {
+        let confirmed = self.reader.note_confirmed(file, to);
+        if let Some(gap) = confirmed.filter(|confirmed| self.queue.is_damaged && confirmed != from) {
+            let end = if from.has_unfinished() { End::Unfinished } else { End::Flushed };
+            let span =
+                Span { rollout: MAKE_GOOD.into(), delivery: Delivery::Refused, from: gap, until: from.offset(), end };
+            self.history.record(file, span);
+        }
+    }
+}
