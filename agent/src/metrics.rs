@@ -20,6 +20,11 @@ type Figure<T> = (&'static str, &'static str, fn(&Books) -> T);
 type Sample = (Vec<(&'static str, String)>, u64);
 type Lanes<'a> = [(&'a str, &'a Pipeline, &'a Lane)];
 
+type Unit = (&'static str, &'static str, fn(Amount) -> u64);
+
+const UNITS: [Unit; 2] =
+    [("records", "Records", |amount| amount.records), ("bytes", "Body bytes of records", |amount| amount.bytes)];
+
 const FLOWS: [Figure<Amount>; 4] = [
     ("read_total", "read from files", |books| books.read),
     ("replayed_total", "sent by a rollback, or to make good a damaged buffer", |books| books.replayed),
@@ -45,9 +50,7 @@ fn one(value: u64) -> Vec<Sample> {
 }
 
 fn books(page: &mut Page, lanes: &Lanes<'_>) {
-    let units: [(_, _, fn(Amount) -> u64); 2] =
-        [("records", "Records", |amount| amount.records), ("bytes", "Body bytes of records", |amount| amount.bytes)];
-    for (unit, what, of) in units {
+    for (unit, what, of) in UNITS {
         for (name, help, figure) in FLOWS {
             page.per_lane(&format!("{unit}_{name}"), &format!("{what} {help}."), lanes, |_, lane| {
                 one(of(figure(&lane.books)))

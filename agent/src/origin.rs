@@ -46,7 +46,6 @@ pub struct Origin {
 
 impl Origin {
     /// Names the log's workload in metrics.
-
     pub fn workload(&self) -> &Arc<str> {
         &self.workload
     }

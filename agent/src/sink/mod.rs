@@ -110,7 +110,6 @@ impl Sink {
     }
 
     /// Records may share a request only if their routes are equal. Allocates nothing unless a header uses the resource.
-
     pub fn route(&self, resource: &Resource) -> Route {
         self.target.route(resource)
     }
