@@ -112,7 +112,6 @@ impl Agent {
     }
 
     /// The globs of every revision that runs here, or that a rollback may need.
-    #[expect(dead_code, reason = "the catalog takes these")]
     pub fn file_sets(&self) -> Vec<FileSet> {
         let mut sets: Vec<FileSet> = Vec::new();
         for set in self.pipelines.values().flat_map(Pipeline::file_sets) {
@@ -125,15 +124,16 @@ impl Agent {
 
     pub fn set_logs(&mut self, logs: Snapshot, now: Instant) {
         fn files(logs: &Snapshot) -> impl Iterator<Item = (FileId, Place)> {
-            logs.iter().flat_map(|log| &log.files).map(|file| (file.id, file.place))
+            logs.logs.iter().flat_map(|log| &log.files).map(|file| (file.id, file.place))
         }
-        if !files(&logs).eq(files(self.node.logs())) {
+        if !files(&logs).eq(files(self.node.snapshot())) {
             let existing = files(&logs).map(|(id, _)| id).collect();
             self.pipelines.values_mut().for_each(|pipeline| pipeline.forget_files(&existing));
             self.is_unsaved = true;
         }
-        let has_kept_file = |index: &usize| logs[*index].files.iter().any(|file| file.place == Place::Kept);
-        self.kept_logs = (0..logs.len()).filter(has_kept_file).collect();
+        let has_kept_file = |index: &usize| logs.logs[*index].files.iter().any(|file| file.place == Place::Kept);
+        self.kept_logs = (0..logs.logs.len()).filter(has_kept_file).collect();
+        self.is_unsaved |= logs.globs != self.node.snapshot().globs;
         if self.node.set_logs(logs, now) {
             self.rescope();
         }
@@ -228,6 +228,7 @@ impl Agent {
     /// Files are released even if the save failed, since holding them would only fill the disk further.
     pub fn save_ended(&mut self, succeeded: bool) {
         self.is_unsaved |= !succeeded;
+        self.node.save_ended();
         self.released = std::mem::take(&mut self.releasing);
         self.room.disk.save_ended();
     }
@@ -236,11 +237,13 @@ impl Agent {
     pub fn take_state(&mut self) -> io::Result<Vec<u8>> {
         self.is_unsaved = false;
         self.room.disk.save_began();
+        self.node.save_began();
         self.releasing =
             self.present_needs().into_iter().filter(|(_, (_, need))| *need == Need::None).map(|(id, _)| id).collect();
         let state = State {
             assignment: self.assignment.as_ref().map(Message::encode_to_vec),
-            logs: self.node.logs().clone(),
+            logs: self.node.snapshot().logs.clone(),
+            globs: self.node.snapshot().globs.clone(),
             metadata: self.node.metadata(),
             pipelines: self.pipelines.iter().map(|(name, pipeline)| (name.clone(), pipeline.ledger())).collect(),
         };

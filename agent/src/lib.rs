@@ -11,6 +11,7 @@ mod memory;
 mod metrics;
 mod origin;
 mod pipeline;
+mod resource;
 mod runtime;
 mod sink;
 mod standalone;

@@ -134,6 +134,8 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
     let kept = files().filter(|file| matches!(file.place, Place::Unlisted | Place::Kept));
     for (name, help, value) in [
         ("files", "Log files that are tracked.", files().count() as u64),
+        ("files_unreadable", "Log files and folders that cannot be read.", agent.node().snapshot().trouble.unreadable),
+        ("truncations_total", "Log files that were truncated.", agent.node().snapshot().trouble.truncations),
         ("kept_bytes", "Bytes of deleted log files that are kept.", kept.map(|file| file.stored_bytes()).sum()),
         ("unidentified_logs", "Logs whose pod the API server has not told of.", agent.node().unidentified() as u64),
         (

@@ -1,16 +1,18 @@
 //! Who wrote each log: the resource that its records carry, and what sources select it by.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockrise_api::{FLEET_LABEL, Labels};
-use lockrise_engine::{Choice, Container, Resource, ResourceValue, Selection, Subject};
+use lockrise_engine::{Choice, Container, FileId, Resource, Selection, Subject};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Clock;
 use crate::cluster::{ClusterView, PodInfo};
-use crate::logs::{Log, LogKey, Snapshot};
+use crate::logs::{ContainerKey, Log, LogKey, Snapshot};
+use crate::resource;
 
 /// How long a working watch gets to tell of a pod whose log has appeared. A static pod's mirror can be seconds late.
 const POD_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,6 +39,8 @@ pub struct Origin {
     /// The pod is expected to become known. It may have opted out, so nothing of it is read yet.
     pub awaited: bool,
     key: Arc<LogKey>,
+    /// Other paths by which a `files` source selects it.
+    aliases: Vec<PathBuf>,
     workload: Arc<str>,
     pod: Option<Arc<PodInfo>>,
     namespace_labels: Option<Arc<Labels>>,
@@ -55,9 +59,17 @@ impl Origin {
     }
 
     pub fn choose(&self, selection: &Selection) -> Choice {
+        let key = match &*self.key {
+            LogKey::Container(key) => key,
+            LogKey::File { path } => {
+                let paths = [&**path].into_iter().chain(self.aliases.iter().map(PathBuf::as_path));
+                let mut choices = paths.map(|path| selection.choose(Subject::File(path)));
+                return choices.find(|choice| choice.recipe().is_some()).unwrap_or(Choice::NotSelected);
+            }
+        };
         let choice = selection.choose(Subject::Container(Container {
-            namespace: &self.key.namespace,
-            name: &self.key.container,
+            namespace: &key.namespace,
+            name: &key.container,
             namespace_labels: self.namespace_labels.as_deref(),
             pod_labels: self.pod_labels(),
             opted_out: self.pod.as_ref().is_some_and(|pod| pod.excluded),
@@ -73,17 +85,21 @@ pub struct Node {
     /// `None` with no cluster: a pod is then what its path says, with no labels.
     cluster: Option<ClusterView>,
     metadata: Metadata,
-    logs: Snapshot,
+    snapshot: Snapshot,
     origins: Vec<Origin>,
+    /// Files whose random ids no save holds yet, and those of them that the save under way will hold.
+    unstored: HashSet<FileId>,
+    storing: Vec<FileId>,
 }
 
 impl Node {
     pub fn new(identity: Identity, cluster: Option<ClusterView>, metadata: Metadata) -> Self {
-        Self { identity, cluster, metadata, logs: Snapshot::default(), origins: Vec::new() }
+        let (snapshot, origins, unstored, storing) = Default::default();
+        Self { identity, cluster, metadata, snapshot, origins, unstored, storing }
     }
 
-    pub fn logs(&self) -> &Snapshot {
-        &self.logs
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
     }
 
     pub fn metadata(&self) -> &Metadata {
@@ -91,23 +107,50 @@ impl Node {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Log, &Origin)> {
-        self.logs.iter().map(|log| &**log).zip(&self.origins)
+        self.snapshot.logs.iter().map(|log| &**log).zip(&self.origins)
     }
 
     pub fn get(&self, index: usize) -> Option<(&Log, &Origin)> {
-        Some((self.logs.get(index)?, self.origins.get(index)?))
+        Some((self.snapshot.logs.get(index)?, self.origins.get(index)?))
     }
 
     /// Logs whose pod the API server has not told of.
     pub fn unidentified(&self) -> usize {
-        self.origins.iter().filter(|origin| origin.pod.is_none()).count()
+        self.origins.iter().filter(|origin| origin.key.is_container_log() && origin.pod.is_none()).count()
     }
 
-    /// Says whether a log came or went. If none did, each keeps its index.
-    pub fn set_logs(&mut self, logs: Snapshot, now: Instant) -> bool {
-        let same_logs = logs.len() == self.logs.len()
-            && logs.iter().zip(self.logs.iter()).all(|(new, old)| Arc::ptr_eq(&new.key, &old.key));
-        self.logs = logs;
+    /// Reading a file waits until its id is stored, so that what a crash repeats has its first ids.
+    pub fn has_stored(&self, file: FileId) -> bool {
+        !self.unstored.contains(&file)
+    }
+
+    pub fn awaits_save(&self) -> bool {
+        !self.unstored.is_empty()
+    }
+
+    pub fn save_began(&mut self) {
+        self.storing = self.unstored.iter().copied().collect();
+    }
+
+    /// Even if it failed: a repeat under a new id is better than reading nothing.
+    pub fn save_ended(&mut self) {
+        for id in std::mem::take(&mut self.storing) {
+            self.unstored.remove(&id);
+        }
+    }
+
+    /// Says whether a log came, went or got another name. If none did, each keeps its index.
+    pub fn set_logs(&mut self, snapshot: Snapshot, now: Instant) -> bool {
+        if !random_ids(&snapshot).eq(random_ids(&self.snapshot)) {
+            let earlier: HashSet<_> = random_ids(&self.snapshot).collect();
+            self.unstored.extend(random_ids(&snapshot).filter(|id| !earlier.contains(id)));
+        }
+        let is_same = |(log, origin): (&Arc<Log>, &Origin)| {
+            Arc::ptr_eq(&log.key, &origin.key) && log.aliases().eq(&origin.aliases)
+        };
+        let same_logs =
+            snapshot.logs.len() == self.origins.len() && snapshot.logs.iter().zip(&self.origins).all(is_same);
+        self.snapshot = snapshot;
         if !same_logs {
             self.resolve(now);
         }
@@ -133,83 +176,72 @@ impl Node {
     fn resolve(&mut self, now: Instant) {
         let mut earlier: HashMap<_, _> = self.origins.drain(..).map(|origin| (origin.key.clone(), origin)).collect();
         let remembered = std::mem::take(&mut self.metadata);
-        for key in self.logs.iter().map(|log| &log.key) {
-            let earlier = earlier.remove(key);
-            let first_seen = earlier.as_ref().map_or(now, |origin| origin.first_seen);
-            let (pod, namespace_labels, awaited) = match &self.cluster {
-                None => {
-                    let labels = Labels::from([("kubernetes.io/metadata.name".to_owned(), key.namespace.clone())]);
-                    (Some(Arc::default()), Some(Arc::new(labels)), false)
-                }
-                Some(cluster) => {
-                    let pod = cluster.pods.get(&key.pod_uid).or(remembered.pods.get(&key.pod_uid)).cloned();
-                    let labels = cluster.namespaces.get(&key.namespace).or(remembered.namespaces.get(&key.namespace));
-                    self.metadata.pods.extend(pod.clone().map(|pod| (key.pod_uid.clone(), pod)));
-                    self.metadata.namespaces.extend(labels.map(|labels| (key.namespace.clone(), labels.clone())));
-                    let given_up = earlier.as_ref().is_some_and(|origin| !origin.awaited)
-                        || (cluster.synced && now >= first_seen + POD_PATIENCE);
-                    let awaited = pod.is_none() && !given_up;
-                    (pod, labels.cloned(), awaited)
-                }
+        let files_workload = Arc::<str>::from("files");
+        for log in self.snapshot.logs.clone().iter() {
+            let earlier = earlier.remove(&log.key);
+            let origin = match &*log.key {
+                LogKey::Container(key) => self.container_origin(log, key, earlier, &remembered, now),
+                LogKey::File { path } => Origin {
+                    resource: earlier.map_or_else(|| resource::of_file(path, &self.identity).into(), |it| it.resource),
+                    awaited: false,
+                    key: log.key.clone(),
+                    aliases: log.aliases().map(PathBuf::from).collect(),
+                    workload: files_workload.clone(),
+                    pod: None,
+                    namespace_labels: None,
+                    is_agent: false,
+                    first_seen: now,
+                },
             };
-            let resource = match earlier {
-                Some(earlier) if earlier.pod == pod => earlier.resource,
-                _ => Arc::new(resource(key, pod.as_deref(), &self.identity)),
-            };
-            let is_agent = is_agent(key, pod.as_deref(), &self.identity);
-            let service = pod.as_ref().and_then(|pod| pod.workload.first()).map_or(&key.pod, |(_, name)| name);
-            self.origins.push(Origin {
-                workload: format!("{}/{service}", key.namespace).into(),
-                resource,
-                awaited,
-                key: key.clone(),
-                pod,
-                namespace_labels,
-                is_agent,
-                first_seen,
-            });
+            self.origins.push(origin);
         }
+    }
+
+    fn container_origin(
+        &mut self,
+        log: &Log,
+        key: &ContainerKey,
+        earlier: Option<Origin>,
+        remembered: &Metadata,
+        now: Instant,
+    ) -> Origin {
+        let first_seen = earlier.as_ref().map_or(now, |origin| origin.first_seen);
+        let (pod, namespace_labels, awaited) = match &self.cluster {
+            None => {
+                let labels = Labels::from([("kubernetes.io/metadata.name".to_owned(), key.namespace.clone())]);
+                (Some(Arc::default()), Some(Arc::new(labels)), false)
+            }
+            Some(cluster) => {
+                let pod = cluster.pods.get(&key.pod_uid).or(remembered.pods.get(&key.pod_uid)).cloned();
+                let labels = cluster.namespaces.get(&key.namespace).or(remembered.namespaces.get(&key.namespace));
+                self.metadata.pods.extend(pod.clone().map(|pod| (key.pod_uid.clone(), pod)));
+                self.metadata.namespaces.extend(labels.map(|labels| (key.namespace.clone(), labels.clone())));
+                let given_up = earlier.as_ref().is_some_and(|origin| !origin.awaited)
+                    || (cluster.synced && now >= first_seen + POD_PATIENCE);
+                let awaited = pod.is_none() && !given_up;
+                (pod, labels.cloned(), awaited)
+            }
+        };
+        let resource = match earlier {
+            Some(earlier) if earlier.pod == pod => earlier.resource,
+            _ => Arc::new(resource::of_container(key, pod.as_deref(), &self.identity)),
+        };
+        let is_agent = is_agent(key, pod.as_deref(), &self.identity);
+        let service = pod.as_ref().and_then(|pod| pod.workload.first()).map_or(&key.pod, |(_, name)| name);
+
+        let workload = format!("{}/{service}", key.namespace).into();
+        let (key, aliases) = (log.key.clone(), Vec::new());
+        Origin { resource, awaited, key, aliases, workload, pod, namespace_labels, is_agent, first_seen }
     }
 }
 
-fn is_agent(key: &LogKey, pod: Option<&PodInfo>, identity: &Identity) -> bool {
+/// A container's ids follow from its content.
+fn random_ids(snapshot: &Snapshot) -> impl Iterator<Item = FileId> {
+    snapshot.logs.iter().filter(|log| !log.key.is_container_log()).flat_map(|log| &log.files).map(|file| file.id)
+}
+
+fn is_agent(key: &ContainerKey, pod: Option<&PodInfo>, identity: &Identity) -> bool {
     let is_neighbour = identity.namespace.as_ref() == Some(&key.namespace);
     identity.pod_uid.as_ref() == Some(&key.pod_uid)
         || (is_neighbour && pod.is_some_and(|pod| pod.labels.contains_key(FLEET_LABEL)))
 }
-
-fn resource(key: &LogKey, pod: Option<&PodInfo>, identity: &Identity) -> Resource {
-    let unknown = PodInfo::default();
-    let pod = pod.unwrap_or(&unknown);
-    let mut attributes = BTreeMap::new();
-    let mut set = |key: &str, value: &str| drop(attributes.insert(key.to_owned(), ResourceValue::Str(value.into())));
-
-    set("service.name", pod.workload.first().map_or(&key.pod, |(_, name)| name));
-    set("service.instance.id", &format!("{}.{}.{}", key.namespace, key.pod, key.container));
-    if let Some(image) = pod.images.get(&key.container) {
-        set("container.image.name", image_name(image));
-    }
-    // A pod may describe itself, but may not claim to be another.
-    pod.resource_annotations
-        .iter()
-        .filter(|(key, _)| !key.starts_with("k8s."))
-        .for_each(|(key, value)| set(key, value));
-    pod.workload.iter().for_each(|(key, name)| set(key, name));
-    identity.node.iter().for_each(|node| set("k8s.node.name", node));
-    set("k8s.namespace.name", &key.namespace);
-    set("k8s.pod.name", &key.pod);
-    set("k8s.pod.uid", if pod.uid.is_empty() { &key.pod_uid } else { &pod.uid });
-    set("k8s.container.name", &key.container);
-    attributes.insert("k8s.container.restart_count".to_owned(), ResourceValue::Int(key.restart.into()));
-    Resource::new(attributes)
-}
-
-/// Without its tag or digest. A colon before the last slash is a registry's port.
-fn image_name(image: &str) -> &str {
-    let image = image.split_once('@').map_or(image, |(name, _)| name);
-    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(name, _)| name)
-}
-
-#[cfg(test)]
-#[path = "origin_tests.rs"]
-mod tests;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::buffer::Disk;
-use crate::logs::Snapshot;
+use crate::logs::{GlobAges, Logs};
 use crate::origin::Metadata;
 use crate::pipeline::Ledger;
 
@@ -30,7 +30,9 @@ pub struct State<M = Metadata, L = Ledger> {
     /// The last `Assignment`, as protobuf.
     #[serde(with = "serde_bytes")]
     pub assignment: Option<Vec<u8>>,
-    pub logs: Snapshot,
+    pub logs: Logs,
+    #[serde(default)]
+    pub globs: GlobAges,
     pub metadata: M,
     pub pipelines: BTreeMap<String, L>,
 }

@@ -1,8 +1,9 @@
-//! A stand-in for the kubelet and the runtime: it writes, rotates and deletes real files as they do.
+//! Stand-ins for the kubelet, an application and logrotate: they write, rotate and delete real files as those do.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use flate2::write::GzEncoder;
 
@@ -80,8 +81,118 @@ impl Container {
     }
 }
 
+/// How a plain log's rotations are named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    /// `app.log.1`, which becomes `app.log.2`.
+    Numbered,
+    /// `app.log.1`, and then `app.log.2` for the next.
+    Counted,
+    Dated,
+    DatedStem,
+    Subfolder,
+    Sibling,
+}
+
+impl Naming {
+    pub const ALL: [Self; 6] =
+        [Self::Numbered, Self::Counted, Self::Dated, Self::DatedStem, Self::Subfolder, Self::Sibling];
+}
+
+/// An application's log file. Each step of a rotation is apart, so that a test can look in between.
+#[derive(Debug)]
+pub struct PlainLog {
+    pub live: PathBuf,
+    /// Oldest first.
+    pub rotated: Vec<PathBuf>,
+    naming: Naming,
+    rotations: u32,
+}
+
+impl PlainLog {
+    pub fn new(live: PathBuf, naming: Naming) -> Self {
+        fs::create_dir_all(live.parent().unwrap()).unwrap();
+        append(&live, "");
+        Self { live, rotated: Vec::new(), naming, rotations: 0 }
+    }
+
+    pub fn say(&self, line: &str) {
+        append(&self.live, &format!("{line}\n"));
+    }
+
+    /// Makes room for a rotation, and names it.
+    fn next_rotation(&mut self) -> PathBuf {
+        self.rotations += 1;
+        let (stem, count) = (self.live.file_stem().unwrap().to_str().unwrap(), self.rotations);
+        let name = |number: usize| {
+            self.live.with_file_name(match self.naming {
+                Naming::Numbered => format!("{stem}.log.{number}"),
+                Naming::Counted => format!("{stem}.log.{count}"),
+                Naming::Dated => format!("{stem}.log-2026{count:04}"),
+                Naming::DatedStem => format!("{stem}-2026-01-{count:02}.log"),
+                Naming::Subfolder => format!("old/{stem}.log.{number}"),
+                Naming::Sibling => format!("../archive/{stem}.log-2026{count:04}"),
+            })
+        };
+        if matches!(self.naming, Naming::Numbered | Naming::Subfolder) {
+            for (age, path) in self.rotated.iter_mut().rev().enumerate().rev() {
+                let renamed = name(age + 2).with_added_extension(if is_gzip(path) { "gz" } else { "" });
+                fs::rename(std::mem::replace(path, renamed.clone()), renamed).unwrap();
+            }
+        }
+        let path = name(1);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        self.rotated.push(path.clone());
+        path
+    }
+
+    /// The next line makes a new file.
+    pub fn rename(&mut self) {
+        append(&self.live, "");
+        let rotation = self.next_rotation();
+        fs::rename(&self.live, rotation).unwrap();
+    }
+
+    /// Calls `midway` when half of the copy is written.
+    pub fn copy(&mut self, midway: impl FnOnce()) {
+        append(&self.live, "");
+        write_in_halves(&self.next_rotation(), &fs::read(&self.live).unwrap(), midway);
+    }
+
+    pub fn truncate(&self) {
+        touch(&File::create(&self.live).unwrap());
+    }
+
+    /// Gzips the oldest plain rotation in place, as gzip does. Calls `midway` when half of that is written.
+    pub fn compress(&mut self, midway: impl FnOnce()) {
+        let Some(path) = self.rotated.iter_mut().find(|path| !is_gzip(path)) else { return };
+        let zipped = path.with_added_extension("gz");
+        write_in_halves(&zipped, &gzipped(&fs::read(&path).unwrap()), midway);
+        fs::remove_file(std::mem::replace(path, zipped)).unwrap();
+    }
+}
+
+fn is_gzip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
+}
+
+fn write_in_halves(path: &Path, bytes: &[u8], midway: impl FnOnce()) {
+    let (mut file, (first, second)) = (File::create(path).unwrap(), bytes.split_at(bytes.len() / 2));
+    file.write_all(first).unwrap();
+    midway();
+    file.write_all(second).unwrap();
+    touch(&file);
+}
+
+/// Tests do within one tick of the kernel's clock what takes hours in life.
+fn touch(file: &File) {
+    file.set_modified(SystemTime::now()).unwrap();
+}
+
 pub fn append(path: &Path, text: &str) {
-    File::options().create(true).append(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
+    let mut file = File::options().create(true).append(true).open(path).unwrap();
+    file.write_all(text.as_bytes()).unwrap();
+    touch(&file);
 }
 
 pub fn gzipped(bytes: &[u8]) -> Vec<u8> {

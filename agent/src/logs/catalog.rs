@@ -1,217 +1,162 @@
-//! Every container folder under the pod log root, and the logs in each.
+//! Every log on the node: the containers', and those that `files` sources match.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use super::file::{LogFile, Place, Stamp};
+use lockrise_engine::{FileId, FileSet};
+
+use super::file::{LogFile, Place};
+use super::handles::Handles;
 use super::keep::{Needs, Store};
-use super::name::FileName;
-use super::rescan::{Entry, follow_handle, rescan};
-use super::{Log, LogKey, Snapshot};
+use super::layout::{Globs, Layout};
+use super::pass::Pass;
+use super::survey::{OwnFiles, Survey};
+use super::tracker::{Extent, Tracker};
+use super::{GlobAges, Log, Logs, Snapshot, Trouble};
 
 pub struct Catalog {
-    root: PathBuf,
-    folders: BTreeMap<PathBuf, Folder>,
+    /// The two are apart, so that a glob over the pod log folder takes nothing from `podLogs`.
+    pods: Tracker,
+    files: Tracker,
+    /// `None` until the pipelines are known. Stored files are left alone until then.
+    file_sets: Option<Vec<FileSet>>,
+    globs: GlobAges,
+    own: Arc<OwnFiles>,
     store: Store,
     handles: Handles,
-}
-
-#[derive(Default)]
-struct Folder {
-    logs: BTreeMap<u32, Arc<Log>>,
-    /// It has a file that is not followed through a handle, so a write may be to that one.
-    needs_listing: bool,
-    /// Events would not tell of every change: it holds a link, or could not be read.
-    needs_polling: bool,
-    failing: bool,
-}
-
-struct Handles {
-    held: usize,
-    limit: usize,
+    /// Files have changed since the handles were last shared out.
+    is_unbalanced: bool,
+    truncations: u64,
 }
 
 impl Catalog {
-    /// Starts from the logs that were stored. At most `handle_limit` files are held open, and at most `keep_bytes` of
-    /// deleted files are kept in `kept_dir`.
-    pub fn open(root: PathBuf, stored: &[Arc<Log>], kept_dir: PathBuf, keep_bytes: u64, handle_limit: usize) -> Self {
-        let mut folders = BTreeMap::<_, Folder>::new();
-        for log in stored {
-            folders.entry(log.key.folder(&root)).or_default().logs.insert(log.key.restart, log.clone());
-        }
-        let handles = Handles { held: 0, limit: handle_limit };
-        let mut catalog = Self { root, folders, store: Store::new(kept_dir, keep_bytes), handles };
-        catalog.store.recover(files_mut(&mut catalog.folders, |_| true));
+    /// Starts from what was stored. At most `handle_limit` files are held open, and at most `keep_bytes` of deleted
+    /// files are kept in `kept_dir`.
+    pub fn open(
+        root: PathBuf,
+        (logs, globs): (&Logs, &GlobAges),
+        kept_dir: PathBuf,
+        keep_bytes: u64,
+        handle_limit: usize,
+    ) -> Self {
+        let mut catalog = Self {
+            pods: Tracker::new(Layout::Pods(std::path::absolute(&root).unwrap_or(root))),
+            files: Tracker::new(Layout::Globs(Globs::default())),
+            file_sets: None,
+            globs: globs.clone(),
+            own: OwnFiles::new(&kept_dir).into(),
+            store: Store::new(kept_dir, keep_bytes),
+            handles: Handles::new(handle_limit),
+            is_unbalanced: true,
+            truncations: 0,
+        };
+        let mut logs: Vec<_> = logs.iter().map(|log| Log::clone(log)).collect();
+        catalog.store.recover(logs.iter_mut().flat_map(|log| &mut log.files));
+        logs.into_iter().for_each(|log| catalog.tracker_of(&log).insert(log));
         catalog
     }
 
-    pub(super) fn root(&self) -> &Path {
-        &self.root
+    fn tracker_of(&mut self, log: &Log) -> &mut Tracker {
+        if log.key.is_container_log() { &mut self.pods } else { &mut self.files }
+    }
+
+    fn logs(&self) -> impl Iterator<Item = &Arc<Log>> {
+        self.pods.logs().chain(self.files.logs())
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Arc::new(self.folders.values().flat_map(|folder| folder.logs.values().cloned()).collect())
+        let unreadable = (self.pods.unreadable() + self.files.unreadable()) as u64;
+        let trouble = Trouble { truncations: self.truncations, unreadable };
+        Snapshot { logs: Arc::new(self.logs().cloned().collect()), globs: self.globs.clone(), trouble }
     }
 
-    /// Looks at everything. `visit` sees each folder before it is listed, so that a watch set there misses nothing.
-    pub fn scan_all(&mut self, now: Instant, visit: &mut impl FnMut(&Path)) {
-        let root = self.root.clone();
-        visit(&root);
-        let known = self.folders.keys().filter_map(|folder| folder.parent()).map(Path::to_owned);
-        for pod in subfolders(&root).chain(known).collect::<BTreeSet<_>>() {
-            self.scan_pod(&pod, now, visit);
+    /// Whether a snapshot could differ from the one at the last call.
+    pub(super) fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.pods.is_changed) | std::mem::take(&mut self.files.is_changed)
+    }
+
+    /// Says whether they differ from the last. They take effect with the next [`Self::scan_all`].
+    pub fn set_file_sets(&mut self, sets: Vec<FileSet>) -> bool {
+        let is_new = self.file_sets.as_ref() != Some(&sets);
+        if is_new {
+            let globs = Globs::new(sets.clone(), &self.globs, SystemTime::now());
+            (self.file_sets, self.globs) = (Some(sets), globs.ages.clone());
+            (self.files.layout, self.files.is_changed) = (Layout::Globs(globs).into(), true);
+        }
+        is_new
+    }
+
+    /// Looks at everything. `watch` sees each folder in which a change would matter, before it is listed.
+    pub fn scan_all(&mut self, now: Instant, watch: &mut dyn FnMut(&Path)) {
+        self.update(Extent::Everything, now, watch);
+        self.balance_handles();
+    }
+
+    pub(super) fn update(&mut self, extent: Extent<'_>, now: Instant, watch: &mut dyn FnMut(&Path)) {
+        if !self.handles.has_room() {
+            self.handles.recount();
+        }
+        for tracker in [&mut self.pods].into_iter().chain(self.file_sets.is_some().then_some(&mut self.files)) {
+            let pass = Pass::new(tracker.layout.clone(), Survey::new(self.own.clone()), &mut self.handles, now);
+            self.truncations += tracker.update(extent, pass, watch);
+            self.is_unbalanced |= tracker.is_changed;
         }
     }
 
-    pub(super) fn scan_pod(&mut self, pod: &Path, now: Instant, visit: &mut impl FnMut(&Path)) {
-        visit(pod);
-        let known = self.folders.range(pod.to_owned()..).map(|(folder, _)| folder);
-        let known = known.take_while(|folder| folder.starts_with(pod)).cloned();
-        for folder in subfolders(pod).chain(known).collect::<BTreeSet<_>>() {
-            visit(&folder);
-            self.scan_folder(&folder, now);
+    /// Deals with files that have left their names. When `closing`, deleted files are copied at once, since their
+    /// handles end with the process.
+    pub fn poll(&mut self, needs: &Needs, closing: bool, now: Instant) {
+        let mut logs: Vec<_> = self.pods.left().chain(self.files.left()).cloned().collect();
+        let places = |log: &Log| log.files.iter().map(|file| file.place).collect::<Vec<_>>();
+        let before: Vec<_> = logs.iter().map(places).collect();
+        let left = logs.iter_mut().flat_map(|log| &mut log.files).filter(|file| file.place != Place::Listed);
+        let done = self.store.settle(left.collect(), needs, closing, now);
+        for (mut log, before) in logs.into_iter().zip(before) {
+            log.files.retain(|file| !done.contains(&file.id));
+            if places(&log) != before {
+                let (key, tracker) = (log.key.clone(), self.tracker_of(&log));
+                tracker.insert(log);
+                tracker.forget_if_over(&key);
+                self.is_unbalanced = true;
+            }
         }
+        self.balance_handles();
     }
 
-    pub(super) fn scan_folder(&mut self, path: &Path, now: Instant) {
-        if LogKey::of(path, 0).is_none() {
+    /// Takes handles from the files least at risk, and gives them to the others.
+    fn balance_handles(&mut self) {
+        if !std::mem::take(&mut self.is_unbalanced) {
             return;
         }
-        let folder = self.folders.entry(path.to_owned()).or_default();
-        self.handles.held -= folder.handles();
-        let result = folder.scan(path, now);
-        folder.hold_files(&mut self.handles);
-        if let Err(error) = &result
-            && !folder.failing
-            && error.kind() != io::ErrorKind::NotFound
-        {
-            tracing::warn!(folder = ?path, %error, "cannot read a container's logs; will keep trying");
-        }
-        folder.failing = result.is_err();
-        folder.needs_polling |= folder.failing;
-        if folder.logs.is_empty() && !folder.needs_polling {
-            self.folders.remove(path);
-        }
+        let safest = self.handles.least_at_risk(self.logs().flat_map(|log| &log.files));
+        // What is given up now may close only when the next snapshot has replaced the last.
+        self.is_unbalanced = self.set_handles(&safest, false);
+        self.handles.recount();
+        self.set_handles(&safest, true);
     }
 
-    /// After a write to a file in `path`. Costs one `fstat` for each plain file where nothing else has happened.
-    pub(super) fn note_write(&mut self, path: &Path, now: Instant) {
-        let followed = self.folders.get_mut(path).filter(|folder| !folder.needs_listing).is_some_and(|folder| {
-            let mut files = folder.logs.values_mut().flat_map(|log| &mut Arc::make_mut(log).files);
-            files.all(|file| file.gzip || file.place != Place::Listed || follow_handle(file, now).unwrap_or(false))
-        });
-        if !followed {
-            self.scan_folder(path, now);
-        }
-    }
-
-    /// Whether [`Self::poll`] has anything to do.
-    pub(super) fn needs_polling(&self) -> bool {
-        self.folders.values().any(|folder| folder.needs_polling || folder.has(|file| file.place != Place::Listed))
-    }
-
-    /// Looks at what events do not cover, and deals with files that have left their folders.
-    /// When `closing`, deleted files are copied at once, since their handles end with the process.
-    pub fn poll(&mut self, needs: &Needs, closing: bool, now: Instant) {
-        let due = |folder: &Folder| folder.needs_polling || folder.has(|file| file.place == Place::Unlisted);
-        let due: Vec<_> = self.folders.iter().filter(|(_, folder)| due(folder)).map(|(path, _)| path.clone()).collect();
-        due.iter().for_each(|path| self.scan_folder(path, now));
-
-        let has_left = |file: &LogFile| file.place != Place::Listed;
-        let done = self.store.settle(files_mut(&mut self.folders, has_left).collect(), needs, closing, now);
-        for folder in self.folders.values_mut() {
-            folder.logs.retain(|_, log| {
-                if log.files.iter().any(|file| done.contains(&file.id)) {
-                    Arc::make_mut(log).files.retain(|file| !done.contains(&file.id));
+    /// Says whether any file was concerned.
+    fn set_handles(&mut self, safest: &HashSet<FileId>, held: bool) -> bool {
+        let is_concerned = |file: &LogFile| {
+            file.place == Place::Listed && file.handle.is_some() != held && safest.contains(&file.id) != held
+        };
+        let mut any = false;
+        for tracker in [&mut self.pods, &mut self.files] {
+            let logs = tracker.logs().filter(|log| log.files.iter().any(is_concerned));
+            for key in logs.map(|log| log.key.clone()).collect::<Vec<_>>() {
+                if held && !self.handles.has_room() {
+                    break;
                 }
-                !log.files.is_empty()
-            });
-        }
-        self.folders.retain(|_, folder| !folder.logs.is_empty() || folder.needs_polling);
-        self.handles.held = self.folders.values().map(Folder::handles).sum();
-    }
-}
-
-impl Folder {
-    fn has(&self, wanted: impl Fn(&LogFile) -> bool) -> bool {
-        self.logs.values().flat_map(|log| &log.files).any(wanted)
-    }
-
-    fn handles(&self) -> usize {
-        self.logs.values().flat_map(|log| &log.files).filter(|file| file.handle.is_some()).count()
-    }
-
-    fn scan(&mut self, path: &Path, now: Instant) -> io::Result<()> {
-        let (entries, has_link) = list(path)?;
-        let mut result = Ok(());
-        for restart in
-            entries.iter().map(|entry| entry.name.restart).chain(self.logs.keys().copied()).collect::<BTreeSet<_>>()
-        {
-            let Some(key) = LogKey::of(path, restart) else { continue };
-            let log = self.logs.entry(restart).or_insert_with(|| Arc::new(Log { key: key.into(), files: Vec::new() }));
-            let start = entries.partition_point(|entry| entry.name.restart < restart);
-            let end = entries.partition_point(|entry| entry.name.restart <= restart);
-            result = result.and(rescan(Arc::make_mut(log), &entries[start..end], now));
-        }
-        self.logs.retain(|_, log| !log.files.is_empty());
-        let is_followed = |entry: &Entry| self.has(|file| file.place == Place::Listed && file.path == entry.path);
-        (self.needs_listing, self.needs_polling) = (!entries.iter().all(is_followed), has_link);
-        result
-    }
-
-    /// Holds listed files open while there are descriptors to spare. A deleted file's handle is never given up here.
-    fn hold_files(&mut self, handles: &mut Handles) {
-        for file in self.logs.values_mut().flat_map(|log| Arc::make_mut(log).files.iter_mut().rev()) {
-            if file.place == Place::Listed && handles.held >= handles.limit {
-                file.handle = None;
-            } else if file.place == Place::Listed && file.handle.is_none() {
-                let is_same = |open: &File| open.metadata().is_ok_and(|found| Stamp::from(&found) == file.stamp);
-                file.handle = File::open(&file.path).ok().filter(is_same).map(Arc::new);
+                any = true;
+                tracker.edit(&key, |log, _| {
+                    for file in log.files.iter_mut().filter(|file| is_concerned(file)) {
+                        file.handle = held.then(|| self.handles.open(file)).flatten();
+                    }
+                });
             }
-            handles.held += usize::from(file.handle.is_some());
         }
+        any
     }
-}
-
-fn files_mut(
-    folders: &mut BTreeMap<PathBuf, Folder>,
-    wanted: impl Fn(&LogFile) -> bool + Copy,
-) -> impl Iterator<Item = &mut LogFile> {
-    let logs = folders.values_mut().flat_map(|folder| folder.logs.values_mut());
-    let logs = logs.filter(move |log| log.files.iter().any(wanted));
-    logs.flat_map(|log| &mut Arc::make_mut(log).files).filter(move |file| wanted(file))
-}
-
-/// A folder that cannot be listed has none. What is already known in it is still scanned, and reports its own error.
-fn subfolders(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file())).map(|entry| entry.path())
-}
-
-/// The log files in a container's folder, oldest first, and whether any is a link.
-fn list(path: &Path) -> io::Result<(Vec<Entry>, bool)> {
-    let is_absent = |error: &io::Error| matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
-    let (mut entries, mut has_link) = (Vec::new(), false);
-    let listing = match fs::read_dir(path) {
-        Err(error) if is_absent(&error) => return Ok((entries, has_link)),
-        listing => listing?,
-    };
-    for item in listing {
-        let item = item?;
-        let Some(name) = item.file_name().to_str().and_then(FileName::parse) else { continue };
-        has_link |= item.file_type().is_ok_and(|kind| kind.is_symlink());
-        match fs::metadata(item.path()) {
-            Ok(found) if found.is_file() => {
-                entries.push(Entry { name, path: item.path().into(), stamp: (&found).into() })
-            }
-            Err(error) if !is_absent(&error) => return Err(error),
-            _ => {}
-        }
-    }
-    entries.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok((entries, has_link))
 }

@@ -3,11 +3,25 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
+use rustix::fs::{Mode, OFlags};
 
-use super::file::{HEAD_BYTES, LogFile};
+use super::file::{HEAD_BYTES, LogFile, Place, Stamp};
+
+/// Never waits, even if a FIFO has just taken the name.
+pub(super) fn open(path: &Path) -> io::Result<Arc<File>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(Arc::new(rustix::fs::open(path, flags, Mode::empty())?.into()))
+}
+
+impl LogFile {
+    pub(super) fn open(&self) -> io::Result<Arc<File>> {
+        self.handle.clone().map_or_else(|| open(&self.path), Ok)
+    }
+}
 
 /// A gzip that is part-way read. It is handed from one read to the next, since a gzip cannot be entered midway.
 pub struct Inflater {
@@ -38,9 +52,9 @@ impl Source {
         if let Some(inflater) = inflater.filter(|inflater| file.gzip && inflater.offset <= offset) {
             return Ok(Self::Gzip(inflater));
         }
-        let handle = file.handle.clone().map_or_else(|| File::open(&file.path).map(Arc::new), Ok)?;
-        // A gzip never changes, but with no handle held its name may have passed to another.
-        if file.gzip && file.handle.is_none() && !file.head.starts(&Self::new(handle.clone(), true).head()?) {
+        let handle = file.open()?;
+        // A gzip is never rewritten, but with no handle held its name may have passed to another.
+        if file.gzip && file.handle.is_none() && !is_gzip_of(&handle, file)? {
             return Err(io::Error::other("another file has taken its name"));
         }
         Ok(Self::new(handle, file.gzip))
@@ -68,9 +82,9 @@ impl Source {
     }
 
     /// Whether what was read came from `file`. Asked afterwards, so that a truncation in between is seen too.
-    pub fn is_still(&mut self, file: &LogFile) -> io::Result<bool> {
+    pub fn is_still(&self, file: &LogFile) -> io::Result<bool> {
         match self {
-            Self::Plain(_) => Ok(file.head.starts(&self.head()?)),
+            Self::Plain(handle) => file.lives_on_in(handle),
             Self::Gzip(_) => Ok(true),
         }
     }
@@ -79,9 +93,12 @@ impl Source {
         let mut head = vec![0; HEAD_BYTES];
         let mut len = 0;
         while len < HEAD_BYTES {
-            match self.read_at(&mut head[len..], len as u64)? {
-                0 => break,
-                read => len += read,
+            match self.read_at(&mut head[len..], len as u64) {
+                Ok(0) => break,
+                Ok(read) => len += read,
+                // A gzip that is still being written.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
+                Err(error) => return Err(error),
             }
         }
         head.truncate(len);
@@ -94,4 +111,10 @@ impl Source {
             Self::Gzip(inflater) => Some(inflater),
         }
     }
+}
+
+fn is_gzip_of(handle: &Arc<File>, file: &LogFile) -> io::Result<bool> {
+    let found = Stamp::from(&handle.metadata()?);
+    let is_same = if file.place == Place::Kept { found.len == file.stamp.len } else { found.is_same_file(&file.stamp) };
+    Ok(is_same && file.head.starts(&Source::new(handle.clone(), true).head()?))
 }

@@ -3,32 +3,36 @@
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use lockrise_engine::FileId;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::name::Name;
+
 /// A container line starts with a time in nanoseconds, so this much of a file sets it apart.
 pub(super) const HEAD_BYTES: usize = 256;
 /// Enough to take in a line's time, or its end, when checking that a file has only grown.
-const TAIL_BYTES: u64 = 256;
+pub(super) const TAIL_BYTES: usize = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogFile {
     pub id: FileId,
     pub place: Place,
     pub gzip: bool,
-    /// The most content that it has been seen to hold. For a gzip, what its trailer says.
+    /// The most content that it has been seen to hold. For a gzip that is not measured, what its trailer says.
     pub size: u64,
     /// How much of that is still there.
     pub readable: u64,
-    /// When it was created, or else its modification time when it was first seen.
+    /// When its content began, as nearly as is known.
     #[serde(default = "SystemTime::now")]
     pub born: SystemTime,
-    pub(super) path: Arc<Path>,
+    /// A gzip whose length is certain.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_measured: bool,
+    pub(super) path: Name,
     pub(super) stamp: Stamp,
     pub(super) head: Sample,
     /// The bytes before `readable`. Not kept for a gzip.
@@ -45,7 +49,7 @@ pub struct LogFile {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
-    /// In its container's folder.
+    /// Under a name that is known.
     Listed,
     /// Not there any more. It can be read for as long as its handle is held.
     Unlisted,
@@ -60,15 +64,18 @@ impl LogFile {
         self.handle.is_some() || matches!(self.place, Place::Listed | Place::Kept)
     }
 
-    pub fn modified(&self) -> SystemTime {
-        let (seconds, nanos) = self.stamp.modified;
-        // Within what a `SystemTime` can hold, whatever the file claims.
-        SystemTime::UNIX_EPOCH + Duration::new(seconds.clamp(0, 1 << 40) as u64, nanos as u32)
-    }
-
     /// What it takes on disk.
     pub fn stored_bytes(&self) -> u64 {
         self.stamp.len
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        self.stamp.modified()
+    }
+
+    /// The inode that is its own, so that no other name of it is read as well.
+    pub(super) fn claim(&self) -> Option<Inode> {
+        (self.place == Place::Listed || self.handle.is_some()).then(|| self.stamp.inode())
     }
 
     pub(super) fn give_up(&mut self) {
@@ -76,41 +83,86 @@ impl LogFile {
     }
 
     /// Whether the plain file `file` holds all that this one was last seen to hold.
-    pub(super) fn lives_on_in(&self, file: &File, len: u64) -> io::Result<bool> {
-        Ok(len >= self.readable && Sample::before(self.readable, file)? == self.tail)
+    pub(super) fn lives_on_in(&self, file: &File) -> io::Result<bool> {
+        Ok(Sample::before(self.readable, file)? == self.tail && Sample::before(self.head.len, file)? == self.head)
     }
 
-    /// Takes note that the content is now the `stamp.len` bytes of the plain file `file`.
-    pub(super) fn grow(&mut self, file: &File, stamp: Stamp, now: Instant) -> io::Result<()> {
-        if self.head.len < HEAD_BYTES as u64 {
-            self.head = Sample::before(stamp.len.min(HEAD_BYTES as u64), file)?;
+    /// Takes note that the plain file `file` has grown to `stamp`. Says whether it still held the content.
+    pub(super) fn grow(&mut self, file: &File, stamp: Stamp, now: Instant) -> io::Result<bool> {
+        let is_short = self.head.len < HEAD_BYTES as u64;
+        let head = if is_short { Sample::before(stamp.len.min(HEAD_BYTES as u64), file)? } else { self.head };
+        let tail = Sample::before(stamp.len, file)?;
+        // Checked last, so that a truncation just now cannot pass off other content as this file's.
+        if stamp.len < self.readable || !self.lives_on_in(file)? {
+            return Ok(false);
         }
-        self.tail = Sample::before(stamp.len, file)?;
+        (self.head, self.tail, self.stamp, self.changed) = (head, tail, stamp, now);
         (self.size, self.readable) = (self.size.max(stamp.len), stamp.len);
-        (self.stamp, self.changed) = (stamp, now);
-        Ok(())
+        Ok(true)
     }
 }
 
-/// If this is the same, a file has not been touched. Device numbers are left out: they change across reboots.
+/// If this is the same, a file has not been touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stamp {
+    #[serde(default)]
+    pub device: u64,
     pub inode: u64,
+    /// In nanoseconds since 1970, or 0 where the file system does not say.
+    #[serde(default)]
+    pub birth: u64,
     pub len: u64,
     pub modified: (i64, i64),
 }
 
+/// One file, under all its names. The time of birth tells it from an earlier one that had its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Inode(u64, u64, u64);
+
+impl Stamp {
+    pub fn inode(&self) -> Inode {
+        Inode(self.device, self.inode, self.birth)
+    }
+
+    /// Device numbers are left out: they change across reboots. The content has the last word.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.inode == other.inode && (self.birth == other.birth || self.birth == 0 || other.birth == 0)
+    }
+
+    /// A copy is never older than its original.
+    pub fn may_derive_from(&self, original: &Self) -> bool {
+        self.birth == 0 || self.birth >= original.birth
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        let (seconds, nanos) = self.modified;
+        let age = Duration::from_secs(seconds.max(0) as u64) + Duration::from_nanos(nanos.max(0) as u64);
+        UNIX_EPOCH.checked_add(age).unwrap_or(UNIX_EPOCH)
+    }
+
+    pub fn born(&self) -> SystemTime {
+        if self.birth == 0 { self.modified() } else { UNIX_EPOCH + Duration::from_nanos(self.birth) }
+    }
+}
+
 impl From<&Metadata> for Stamp {
     fn from(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), len: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
+        let birth = metadata.created().ok().and_then(|birth| birth.duration_since(UNIX_EPOCH).ok());
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            birth: birth.and_then(|birth| birth.as_nanos().try_into().ok()).unwrap_or(0),
+            len: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+        }
     }
 }
 
 /// The hash of a few bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Sample {
-    len: u64,
-    hash: u64,
+    pub len: u64,
+    pub hash: u64,
 }
 
 impl Sample {
@@ -120,8 +172,8 @@ impl Sample {
 
     /// The bytes before `end`. A file that has since shrunk gives a shorter sample, which matches nothing.
     pub fn before(end: u64, file: &File) -> io::Result<Self> {
-        let mut buffer = [0; TAIL_BYTES as usize];
-        let len = end.min(TAIL_BYTES);
+        let mut buffer = [0; TAIL_BYTES];
+        let len = end.min(TAIL_BYTES as u64);
         let read = file.read_at(&mut buffer[..len as usize], end - len)?;
         Ok(Self::of(&buffer[..read]))
     }

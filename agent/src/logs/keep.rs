@@ -1,4 +1,4 @@
-//! Keeps files that the kubelet has deleted, for as long as a pipeline still needs them and the budget allows.
+//! Keeps files that have been deleted, for as long as a pipeline still needs them and the budget allows.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use lockrise_engine::FileId;
 
 use super::file::{LogFile, Place};
+use super::name::Name;
 
 /// A file can be missing from a listing while it is renamed, and a deleted one can still be written to.
 /// Most are also read to their end within this time, and then need no copy.
@@ -30,12 +31,13 @@ pub type Needs = HashMap<FileId, (u64, Need)>;
 pub(super) struct Store {
     dir: PathBuf,
     budget: u64,
+    copies: HashSet<FileId>,
     failing: bool,
 }
 
 impl Store {
     pub fn new(dir: PathBuf, budget: u64) -> Self {
-        Self { dir, budget, failing: false }
+        Self { dir, budget, copies: HashSet::new(), failing: false }
     }
 
     fn path(&self, id: FileId) -> PathBuf {
@@ -43,13 +45,14 @@ impl Store {
     }
 
     /// The folder has the last word on what is kept: the agent may have stopped between a copy and the next save.
-    pub fn recover<'a>(&self, files: impl Iterator<Item = &'a mut LogFile>) {
+    pub fn recover<'a>(&mut self, files: impl Iterator<Item = &'a mut LogFile>) {
         let mut unclaimed: HashSet<_> =
             fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|e| e.path()).collect();
         for file in files {
             let copy = self.path(file.id);
             if matches!(file.place, Place::Unlisted | Place::Kept) && unclaimed.remove(&copy) {
-                (file.place, file.path) = (Place::Kept, copy.into());
+                (file.place, file.path) = (Place::Kept, Name::new(copy));
+                self.copies.insert(file.id);
             } else if file.place == Place::Kept {
                 file.give_up();
             }
@@ -66,24 +69,25 @@ impl Store {
         let is_settled = |file: &LogFile| now.saturating_duration_since(file.changed) >= GRACE;
         let (done, mut wanted): (Vec<_>, Vec<_>) =
             files.into_iter().partition(|file| need_of(file) == Need::None && (closing || is_settled(file)));
-        done.iter().for_each(|file| remove(self.path(file.id)));
 
         // Over the budget, unread data outlasts what only a rollback would need, and newer outlasts older.
         wanted.sort_by_key(|file| std::cmp::Reverse((need_of(file), file.stamp.modified)));
         let mut room = self.budget;
-        for file in wanted.into_iter().filter(|file| file.place != Place::Gone) {
+        for file in wanted.iter_mut().filter(|file| file.place != Place::Gone) {
             let rest = room.checked_sub(file.stamp.len).filter(|_| file.is_within_reach());
             room = rest.unwrap_or(room);
             match rest {
                 _ if !closing && !is_settled(file) => {}
-                None => {
-                    remove(self.path(file.id));
-                    file.give_up();
-                }
+                None => file.give_up(),
                 Some(_) if file.place == Place::Unlisted => self.keep(file),
                 Some(_) => {}
             }
         }
+
+        // Also the copies of files that have turned up again, or that no pipeline asks for any more.
+        let copies = wanted.iter().filter(|file| file.place == Place::Kept).map(|file| file.id).collect();
+        self.copies.difference(&copies).for_each(|id| remove(self.path(*id)));
+        self.copies = copies;
         done.iter().map(|file| file.id).collect()
     }
 
@@ -94,7 +98,7 @@ impl Store {
         let unfinished = path.with_extension("part");
         let result = copy(handle, &unfinished).and_then(|()| fs::rename(&unfinished, &path));
         match &result {
-            Ok(()) => (file.place, file.path, file.handle) = (Place::Kept, path.into(), None),
+            Ok(()) => (file.place, file.path, file.handle) = (Place::Kept, Name::new(path), None),
             Err(error) if !self.failing => tracing::warn!(%error, "cannot copy a deleted log into the state folder"),
             Err(_) => {}
         }

@@ -182,6 +182,9 @@ impl Reader {
             let close_early = || too_large.map(|file| Step::Close(file, Closing::Everything));
             while let Some(step) = close_early().or_else(|| self.next_step(log, &treatment, clock)) {
                 let (Step::Read(file, _) | Step::Close(file, _) | Step::Lose(file)) = step;
+                if !node.has_stored(file.id) {
+                    break;
+                }
                 let track = self.tracks.entry(file.id).or_default();
                 let offset = track.position.offset();
                 let (until, closing) = match step {
@@ -263,7 +266,7 @@ impl Reader {
         let readable = match end {
             Some(end) => end,
             // A trailer gives the size of the last member only, modulo 4 GiB.
-            None if file.gzip && file.place != Place::Gone && offset != file.size => u64::MAX,
+            None if file.gzip && !file.is_measured && file.place != Place::Gone && offset != file.size => u64::MAX,
             None => file.readable,
         };
         if offset < readable {

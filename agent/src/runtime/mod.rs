@@ -23,7 +23,7 @@ use self::supervisor::{Channels, Supervisor, Work};
 use crate::agent::{Agent, Room};
 use crate::buffer::Writer;
 use crate::cluster::{self, ClusterView};
-use crate::logs::{Catalog, Needs, Watcher};
+use crate::logs::{Catalog, Needs, Snapshot, Watcher};
 use crate::memory::{self, Budget};
 use crate::metrics::StateHealth;
 use crate::origin::Identity;
@@ -80,8 +80,13 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
         tracing::warn!(dir = ?settings.pod_logs_dir, %error, "cannot read the pod log folder; will keep trying");
     }
-    let mut catalog =
-        Catalog::open(settings.pod_logs_dir, &state.logs, store.kept_dir(), settings.keep_bytes, handle_limit());
+    let mut catalog = Catalog::open(
+        settings.pod_logs_dir,
+        (&state.logs, &state.globs),
+        store.kept_dir(),
+        settings.keep_bytes,
+        handle_limit(),
+    );
     catalog.scan_all(Instant::now(), &mut |_| {});
     let cluster = manifest.is_none().then(ClusterView::default);
     let budget = Budget::within(settings.memory_limit.or_else(memory::cgroup_limit).unwrap_or(memory::DEFAULT_LIMIT));
@@ -89,13 +94,12 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let room = Room { budget, disk: disk.clone() };
     let agent = Agent::restore(state, catalog.snapshot(), settings.identity.clone(), cluster, room, Instant::now());
 
-    let (logs_sender, logs) = watch::channel(catalog.snapshot());
+    let (logs_sender, logs) = watch::channel(Snapshot::default());
     let (needs, needs_receiver) = watch::channel(Needs::new());
     let (cluster_sender, cluster) = watch::channel(ClusterView::default());
     let (assignments_sender, assignments) = watch::channel(None);
     let (reports, reports_receiver) = watch::channel(Report::default());
     let (events_sender, events) = mpsc::unbounded_channel();
-    let watcher = Watcher::start(catalog, needs_receiver, logs_sender)?;
     match mode {
         Mode::Manifest(path) => {
             tokio::spawn(standalone::reload(path, signal(SignalKind::hangup())?, assignments_sender))
@@ -121,7 +125,11 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
         Supervisor { agent, store, state_health, vitals, channels, courier, work: Work::new(Instant::now()) };
     if let Some(assignment) = manifest.or(stored) {
         supervisor.assign(assignment);
+        catalog.set_file_sets(supervisor.agent.file_sets());
+        catalog.scan_all(Instant::now(), &mut |_| {});
+        supervisor.agent.set_logs(catalog.snapshot(), Instant::now());
     }
+    let watcher = Watcher::start(catalog, needs_receiver, logs_sender)?;
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -20,6 +20,8 @@ use crate::store::Store;
 
 /// A crash repeats what was delivered since the last save.
 const SAVE_EVERY: Duration = Duration::from_millis(500);
+/// A new file is not read until its id is stored.
+const SAVE_SOONER: Duration = Duration::from_millis(300);
 /// Soon enough for a gate to fail at once, and seldom enough to cost nothing.
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 /// A sink's failure is no event, so it is looked for.
@@ -53,6 +55,7 @@ pub struct Channels {
 pub struct Work {
     in_flight: usize,
     last_order: Instant,
+    has_new_globs: bool,
     is_saving: bool,
     is_save_failing: bool,
     next_save: Instant,
@@ -64,6 +67,7 @@ impl Work {
         Self {
             in_flight: 0,
             last_order: now,
+            has_new_globs: false,
             is_saving: false,
             is_save_failing: false,
             next_save: now,
@@ -77,6 +81,9 @@ impl Supervisor {
         let mut stop = std::pin::pin!(stop);
         // A closed channel means that the catalog's thread has failed, which stopping it then reports.
         while self.channels.logs.has_changed().is_ok() {
+            if std::mem::take(&mut self.work.has_new_globs) {
+                watcher.set_file_sets(self.agent.file_sets());
+            }
             let wake = self.turn();
             tokio::select! {
                 () = self.wait(wake) => {}
@@ -101,7 +108,8 @@ impl Supervisor {
             let report = self.agent.report(now);
             self.channels.reports.send_if_modified(|sent| std::mem::replace(sent, report) != *sent);
         }
-        if self.agent.is_unsaved() && !self.work.is_saving && clock.has_passed(self.work.next_save) {
+        let haste = if self.agent.node().awaits_save() { SAVE_SOONER } else { Duration::ZERO };
+        if self.agent.is_unsaved() && !self.work.is_saving && clock.has_passed(self.work.next_save - haste) {
             self.work.next_save = now + SAVE_EVERY;
             self.start_save();
         }
@@ -142,6 +150,7 @@ impl Supervisor {
         for probe in self.agent.assign(assignment) {
             self.courier.probe(probe);
         }
+        self.work.has_new_globs = true;
         self.vitals.set_ready(true);
         self.work.next_report = Instant::now();
     }
@@ -189,7 +198,7 @@ impl Supervisor {
 
         while Instant::now() < start + DRAIN {
             let wake = self.turn();
-            if self.work.in_flight == 0 || self.agent.is_every_sink_failing() {
+            if (self.work.in_flight == 0 && !self.agent.node().awaits_save()) || self.agent.is_every_sink_failing() {
                 break;
             }
             self.wait(wake.min(start + DRAIN)).await;

@@ -1,8 +1,13 @@
 //! The agent's decisions against real files, with the clock and the backends in the test's hands.
 
 mod files;
+mod globs;
 mod identity;
+mod links;
 mod model;
+mod model_app;
+mod plain;
+mod plain_identity;
 mod pressure;
 mod reading;
 mod rig;

@@ -5,19 +5,23 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use lockrise_protocol::{OffsetPolicy, PipelineAssignment, Release, Rollback};
-use serde_json::json;
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
-use super::rig::{Limits, Rig, dropping, good, release, stable, trial};
+use super::model_app::App;
+use super::rig::{Limits, Rig, release, stable, trial};
 use crate::testing::Container;
 
-/// `LOCKRISE_SCHEDULES` asks for a longer run.
+/// `LOCKRISE_SCHEDULES` asks for a longer run, and `LOCKRISE_FIRST_SEED` for other seeds.
 const SCHEDULES: u64 = 200;
-const STEPS: usize = 80;
+const STEPS: usize = 100;
 
 struct Model {
     rng: Rng,
     rig: Rig,
     writers: Vec<Writer>,
+    apps: Vec<App>,
+    sources: Value,
     said: Vec<String>,
     canary: Option<Release>,
     rollbacks: Vec<Rollback>,
@@ -46,18 +50,23 @@ impl Model {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let job_bytes = [37, 300, usize::MAX][rng.usize(..3)];
-        let rig = Rig::with(Limits { job_bytes, ..Limits::default() }, stable(good()));
+        let rig = Rig::open(TempDir::new().unwrap(), Limits { job_bytes, ..Limits::default() });
+        let apps = ["app", "app2"].map(|name| App::new(&rig, name, &mut rng)).into();
+        let glob = rig.path(["logs/{app,app2}.log", "logs/*.log", "logs/*"][rng.usize(..3)]);
         let mut model = Self {
             may_crash: rng.bool(),
             rng,
             rig,
             writers: vec![],
+            apps,
+            sources: json!([{"podLogs": {}}, {"files": {"include": [glob]}}]),
             said: vec![],
             canary: None,
             rollbacks: vec![],
             trace: vec![],
         };
         (0..2).for_each(|_| model.add_pod());
+        model.assign();
         model.rig.save();
         model
     }
@@ -69,7 +78,7 @@ impl Model {
 
     fn step(&mut self) {
         let who = self.rng.usize(..self.writers.len());
-        let action = self.rng.u32(..100);
+        let action = self.rng.u32(..140);
         self.trace.push((action, who));
         match action {
             0..30 => (0..self.rng.usize(1..4)).for_each(|_| self.write(who)),
@@ -83,11 +92,20 @@ impl Model {
                 self.rig.start();
                 self.assign();
             }
+            100..122 => self.apps[who].write(&mut self.said, &mut self.rng),
+            122..136 => {
+                let action = self.apps[who].move_files(Some(&mut self.rig), &mut self.rng);
+                self.trace.push((300 + action, who));
+            }
+            136..140 => self.rig.save(),
             _ => {
                 self.rig.stop();
                 (0..self.rng.usize(..3)).for_each(|_| {
                     self.write(who);
                     self.writers[who].container.rotate();
+                    self.apps[who].write(&mut self.said, &mut self.rng);
+                    let action = self.apps[who].move_files(None, &mut self.rng);
+                    self.trace.push((400 + action, who));
                 });
                 self.rig.start();
             }
@@ -116,7 +134,7 @@ impl Model {
     fn move_files(&mut self, who: usize) {
         let writer = &mut self.writers[who];
         let action = self.rng.u32(..10);
-        self.trace.push((100 + action, who));
+        self.trace.push((200 + action, who));
         match action {
             0..5 => drop(writer.container.rotate()),
             5..7 => {
@@ -156,19 +174,27 @@ impl Model {
             Some(canary) => {
                 self.rollbacks.push(Rollback { abandoned: Some(canary), policy: OffsetPolicy::Repair.into() })
             }
-            None if self.rng.bool() => self.canary = Some(dropping(&rollout, "x")),
+            None if self.rng.bool() => {
+                self.canary = {
+                    let processors = json!([{"drop": {"when": "body.contains('x')"}}]);
+                    Some(release(&rollout, json!({"sources": self.sources, "processors": processors})))
+                }
+            }
             None => self.canary = Some(release(&rollout, json!({"sources": [{"podLogs": {"namespaces": ["typo"]}}]}))),
         }
         self.assign();
     }
 
     fn assign(&mut self) {
-        let assignment = self.canary.clone().map_or_else(|| stable(good()), |canary| trial(canary, true));
-        self.rig.assign(PipelineAssignment { rollbacks: self.rollbacks.clone(), ..assignment });
+        let good = stable(release("good", json!({"sources": self.sources})));
+        let trial = self.canary.clone().and_then(|canary| trial(canary, true).trial);
+        self.rig.assign(PipelineAssignment { rollbacks: self.rollbacks.clone(), trial, ..good });
     }
 
     fn finish_and_check(mut self, seed: u64) {
         self.writers.iter_mut().for_each(Writer::finish);
+        // In a scan, only a file under the live name leads to rotations in other folders.
+        self.apps.iter_mut().for_each(|app| app.write(&mut self.said, &mut self.rng));
         if self.canary.is_some() {
             self.change_revision();
         }
@@ -184,20 +210,29 @@ impl Model {
         if self.may_crash {
             received.dedup();
         }
+        let destroyed: Vec<_> = self.apps.iter().flat_map(|app| &app.destroyed).collect();
         let times = |body: &String| received.iter().filter(|it| it.body == *body).count();
-        let not_once: Vec<_> =
-            self.said.iter().map(|body| (body, times(body))).filter(|(_, times)| *times != 1).collect();
-        let invented: Vec<_> = received.iter().filter(|it| !self.said.contains(&it.body)).collect();
-        assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {:?}", self.trace);
+        let is_wrong = |(body, times): &(&String, usize)| *times > 1 || (*times == 0 && !destroyed.contains(body));
+        let not_once: Vec<_> = self.said.iter().map(|body| (body, times(body))).filter(is_wrong).collect();
+        // What was read of a line before the rest was destroyed is sent as it is.
+        let is_known = |body: &String| {
+            let mut cut = destroyed.iter().copied().chain(self.apps.iter().flat_map(|app| &app.header));
+            self.said.contains(body) || cut.any(|line| line.starts_with(body.trim_end_matches('\u{fffd}')))
+        };
+        let invented: Vec<_> = received.iter().filter(|it| !is_known(&it.body)).collect();
+        let story = (&self.sources, &self.apps, &self.trace);
+        assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {story:?}");
         assert_eq!(received.iter().map(|it| &it.uid).collect::<BTreeSet<_>>().len(), received.len(), "seed {seed}");
-        assert_eq!((self.rig.books().in_flight.records, self.rig.books().file_bytes_lost), (0, 0), "seed {seed}");
+        assert_eq!(self.rig.books().in_flight.records, 0, "seed {seed}");
+        assert!(self.rig.books().file_bytes_lost == 0 || !destroyed.is_empty(), "seed {seed}");
     }
 }
 
 #[test]
 fn every_line_arrives_whole_and_only_a_crash_repeats_one() {
-    let schedules = std::env::var("LOCKRISE_SCHEDULES").map_or(SCHEDULES, |count| count.parse().unwrap());
-    for seed in 0..schedules {
+    let setting = |name, default| std::env::var(name).map_or(default, |number| number.parse().unwrap());
+    let first = setting("LOCKRISE_FIRST_SEED", 0);
+    for seed in first..first + setting("LOCKRISE_SCHEDULES", SCHEDULES) {
         let mut model = Model::new(seed);
         (0..STEPS).for_each(|_| model.step());
         model.finish_and_check(seed);

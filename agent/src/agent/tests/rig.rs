@@ -109,6 +109,20 @@ impl Rig {
         Self { dir, store, catalog, disk, agent, now, limits, requests: Vec::new(), down, refusing, received }
     }
 
+    /// Reads what `globs` match. They are relative to the rig's folder.
+    pub fn of_files(limits: Limits, globs: &[&str]) -> Self {
+        let mut rig = Self::open(TempDir::new().unwrap(), limits);
+        std::fs::create_dir(rig.path("logs")).unwrap();
+        rig.assign(stable(rig.reading("good", globs)));
+        rig.save();
+        rig
+    }
+
+    pub fn reading(&self, rollout: &str, globs: &[&str]) -> Release {
+        let include: Vec<_> = globs.iter().map(|glob| self.path(glob)).collect();
+        release(rollout, json!({"sources": [{"files": {"include": include}}]}))
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
@@ -119,6 +133,7 @@ impl Rig {
 
     pub fn assign(&mut self, pipeline: PipelineAssignment) {
         self.agent.assign(Assignment { pipelines: vec![pipeline], secrets: Vec::new() });
+        follow_globs(&mut self.catalog, &mut self.agent, self.now);
     }
 
     pub fn look(&mut self, after: Duration) {
@@ -211,6 +226,9 @@ impl Rig {
     pub fn run(&mut self, seconds: u64) {
         for _ in 0..seconds {
             self.look(Duration::from_secs(1));
+            if self.agent.node().awaits_save() {
+                self.save();
+            }
             self.read();
             while self.answer() {
                 self.now += Duration::from_millis(1);
@@ -262,6 +280,13 @@ impl Rig {
         self.agent.node().iter().map(|(log, _)| log.files.len()).sum()
     }
 
+    /// The bodies that the sink `a` has received, once it is checked that no two share an id.
+    pub fn distinct(&self) -> Vec<&str> {
+        let uids: BTreeSet<_> = self.received.get("a").into_iter().flatten().map(|record| &record.uid).collect();
+        assert_eq!(uids.len(), self.bodies("a").len(), "{:?}", self.received);
+        self.bodies("a")
+    }
+
     fn check_books(&self) {
         for books in self.agent.pipelines().flat_map(|(_, pipeline)| pipeline.lanes()).map(|lane| &lane.books) {
             let settled =
@@ -287,15 +312,34 @@ impl Request {
 fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, Agent, Arc<Disk>) {
     let state = store.load().unwrap().unwrap_or_default();
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
-    let mut catalog = Catalog::open(dir.join("pods"), &state.logs, store.kept_dir(), limits.keep_bytes, limits.handles);
+    let mut catalog = Catalog::open(
+        dir.join("pods"),
+        (&state.logs, &state.globs),
+        store.kept_dir(),
+        limits.keep_bytes,
+        limits.handles,
+    );
     catalog.scan_all(now, &mut |_| {});
     let identity =
         Identity { node: Some("node-1".into()), namespace: Some("system".into()), pod_uid: Some("uid-me".into()) };
     let disk = Arc::new(store.disk(limits.buffer_bytes, &state));
     let room = Room { budget: Budget::within(limits.memory), disk: disk.clone() };
     let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), room, now);
-    assignment.into_iter().for_each(|assignment| drop(agent.assign(assignment)));
+    if let Some(assignment) = assignment {
+        agent.assign(assignment);
+        follow_globs(&mut catalog, &mut agent, now);
+    }
     (catalog, agent, disk)
+}
+
+fn follow_globs(catalog: &mut Catalog, agent: &mut Agent, now: Instant) {
+    let sets = agent.file_sets();
+    let had_files = agent.node().iter().any(|(log, _)| !log.key.is_container_log());
+    let is_concerned = had_files || !sets.is_empty();
+    if catalog.set_file_sets(sets) && is_concerned {
+        catalog.scan_all(now, &mut |_| {});
+        agent.set_logs(catalog.snapshot(), now);
+    }
 }
 
 fn decode(body: &[u8]) -> Vec<Received> {

@@ -1,14 +1,14 @@
 use super::*;
 
 fn attributes(pod: Option<&PodInfo>, keys: &[&str]) -> Vec<String> {
-    let key = LogKey {
+    let key = ContainerKey {
         namespace: "shop".into(),
         pod: "web-1".into(),
         pod_uid: "path".into(),
         container: "app".into(),
         restart: 0,
     };
-    let resource = resource(&key, pod, &Identity { node: Some("node-1".into()), ..Identity::default() });
+    let resource = of_container(&key, pod, &Identity { node: Some("node-1".into()), ..Identity::default() });
     let text = |key: &&str| match resource.get(key) {
         Some(ResourceValue::Str(text)) => text.clone(),
         other => format!("{other:?}"),

@@ -1,0 +1,63 @@
+//! What names a log: a container's run, or the path that a glob matched.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::name::Name;
+use super::rotation;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum LogKey {
+    Container(ContainerKey),
+    File { path: Name },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ContainerKey {
+    pub namespace: String,
+    pub pod: String,
+    pub pod_uid: String,
+    pub container: String,
+    pub restart: u32,
+}
+
+impl LogKey {
+    pub fn is_container_log(&self) -> bool {
+        matches!(self, Self::Container(_))
+    }
+
+    pub(super) fn name(&self) -> Option<&Name> {
+        match self {
+            Self::Container(_) => None,
+            Self::File { path } => Some(path),
+        }
+    }
+}
+
+/// The kubelet's layout is `<namespace>_<pod>_<uid>/<container>/<restart>.log`, and that name's rotations.
+impl ContainerKey {
+    /// From a path relative to the pod log folder.
+    pub(super) fn of(path: &Path) -> Option<Self> {
+        let [pod, container, name] = *path.iter().map(|part| part.to_str()).collect::<Option<Vec<_>>>()? else {
+            return None;
+        };
+        let restart = |name: &Path| name.to_str()?.strip_suffix(".log")?.parse().ok();
+        let name = Path::new(name);
+        // Kubernetes names hold no underscore.
+        let mut pod = pod.splitn(3, '_').map(str::to_owned);
+        Some(Self {
+            restart: restart(name).or_else(|| rotation::bases(name).iter().find_map(|base| restart(base)))?,
+            namespace: pod.next()?,
+            pod: pod.next()?,
+            pod_uid: pod.next()?,
+            container: container.into(),
+        })
+    }
+
+    pub(super) fn path(&self, root: &Path) -> PathBuf {
+        let Self { namespace, pod, pod_uid, container, restart } = self;
+        root.join(format!("{namespace}_{pod}_{pod_uid}/{container}/{restart}.log"))
+    }
+}
