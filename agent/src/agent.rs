@@ -15,7 +15,7 @@ use crate::cluster::ClusterView;
 use crate::logs::{Need, Needs, Place, Snapshot};
 use crate::memory::Budget;
 use crate::origin::{Identity, Node};
-use crate::pipeline::{Completion, Lane, Made, Order, Pipeline, Probe, Share, Ticket};
+use crate::pipeline::{Completion, Lane, Ledger, Made, Order, Pipeline, Probe, Share, Ticket};
 use crate::sink::Secrets;
 use crate::store::State;
 
@@ -24,6 +24,7 @@ pub struct Agent {
     pipelines: BTreeMap<String, Pipeline>,
     assignment: Option<Assignment>,
     secrets: Secrets,
+    has_lost_state: bool,
     room: Room,
     /// The indexes of the logs that have a file in the state folder.
     kept_logs: Vec<usize>,
@@ -59,6 +60,7 @@ impl Agent {
             pipelines: state.pipelines.into_iter().map(pipeline).collect(),
             assignment: None,
             secrets: Secrets::default(),
+            has_lost_state: state.is_lost,
             room,
             kept_logs: Vec::new(),
             discarded: Amount::default(),
@@ -97,7 +99,7 @@ impl Agent {
         self.pipelines.retain(|name, _| names.contains(name));
         let mut probes = Vec::new();
         for assigned in &assignment.pipelines {
-            let new = || Pipeline::new(&assigned.name, Default::default());
+            let new = || Pipeline::new(&assigned.name, Ledger::new(self.has_lost_state && self.assignment.is_none()));
             let pipeline = self.pipelines.entry(assigned.name.clone()).or_insert_with(new);
             probes.extend(pipeline.assign(assigned, &self.node, &self.secrets));
         }
@@ -134,7 +136,9 @@ impl Agent {
         let has_kept_file = |index: &usize| logs.logs[*index].files.iter().any(|file| file.place == Place::Kept);
         self.kept_logs = (0..logs.logs.len()).filter(has_kept_file).collect();
         self.is_unsaved |= logs.globs != self.node.snapshot().globs;
-        if self.node.set_logs(logs, now) {
+        let has_other_logs = self.node.set_logs(logs, now);
+        self.pipelines.values_mut().for_each(|pipeline| pipeline.measure_ends(&self.node));
+        if has_other_logs {
             self.rescope();
         }
     }
@@ -245,6 +249,7 @@ impl Agent {
             logs: self.node.snapshot().logs.clone(),
             globs: self.node.snapshot().globs.clone(),
             metadata: self.node.metadata(),
+            is_lost: false,
             pipelines: self.pipelines.iter().map(|(name, pipeline)| (name.clone(), pipeline.ledger())).collect(),
         };
         state.encode()

@@ -32,7 +32,8 @@ const FLOWS: [Figure<Amount>; 4] = [
     ("in_flight", "in a request or in the disk buffer", |books| books.in_flight),
 ];
 
-const COUNTERS: [Figure<u64>; 8] = [
+const COUNTERS: [Figure<u64>; 9] = [
+    ("records_unterminated_total", "Records sent before their end was seen.", |books| books.anomalies.unterminated),
     ("records_truncated_total", "Records cut at the size limit.", |books| books.anomalies.truncated),
     ("records_malformed_total", "Lines in no container format, forwarded whole.", |books| books.anomalies.malformed),
     ("records_not_json_total", "Bodies that parseJson left as they were.", |books| books.anomalies.not_json),
@@ -143,7 +144,11 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
             "Records in flight when their sink or pipeline was removed.",
             agent.discarded().records,
         ),
-        ("state_damaged", "1 if the stored state was damaged when the agent started.", state.was_damaged.into()),
+        (
+            "state_damaged",
+            "1 if the stored state was damaged or lost when the agent started.",
+            state.was_damaged.into(),
+        ),
         ("state_failed_saves_total", "Failed attempts to store the offsets.", state.failed_saves),
     ] {
         page.family(name, help);

@@ -34,6 +34,9 @@ pub struct State<M = Metadata, L = Ledger> {
     #[serde(default)]
     pub globs: GlobAges,
     pub metadata: M,
+    /// An earlier run's state is damaged or missing, and this one is empty in its place.
+    #[serde(skip)]
+    pub is_lost: bool,
     pub pipelines: BTreeMap<String, L>,
 }
 
@@ -92,17 +95,28 @@ impl Store {
         disk
     }
 
-    /// `None` is damaged state. The agent then starts afresh: a repeat is better than a node that collects nothing.
-    pub fn load(&self) -> Result<Option<State>, StoreError> {
+    /// With damaged state the agent starts afresh: a repeat is better than a node that collects nothing.
+    pub fn load(&self) -> Result<State, StoreError> {
+        let lost = |what: &str| {
+            tracing::error!("{what}; reading every log again, so records will repeat");
+            State { is_lost: true, ..State::default() }
+        };
         let bytes = match fs::read(self.dir.join("state")) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Some(State::default())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && self.dir.join("buffer").exists() => {
+                return Ok(lost("there is no stored state, though an agent has run here"));
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                tracing::info!("there is no stored state, so this is a first start");
+                return Ok(State::default());
+            }
             bytes => bytes.map_err(|error| StoreError::Unusable(self.dir.clone(), error))?,
         };
-        match unwrap(&bytes) {
-            Some((FORMAT_VERSION, body)) => Ok(rmp_serde::from_slice(body).ok()),
-            Some((version, _)) => Err(StoreError::TooNew(self.dir.clone(), version)),
-            None => Ok(None),
-        }
+        let state = match unwrap(&bytes) {
+            Some((FORMAT_VERSION, body)) => rmp_serde::from_slice(body).ok(),
+            Some((version, _)) => return Err(StoreError::TooNew(self.dir.clone(), version)),
+            None => None,
+        };
+        Ok(state.unwrap_or_else(|| lost("the stored state is damaged")))
     }
 
     /// After a crash at any point, the folder holds either the old state or the new.

@@ -14,13 +14,13 @@ fn saved() -> (TempDir, Store, Vec<u8>) {
 #[test]
 fn any_torn_or_altered_state_is_seen_as_damaged() {
     let (dir, store, bytes) = saved();
-    assert_eq!(store.load().unwrap().unwrap().assignment, Some(vec![1, 2, 3]));
+    assert_eq!(store.load().unwrap().assignment, Some(vec![1, 2, 3]));
     for index in 0..bytes.len() {
         let mut altered = bytes.clone();
         altered[index] ^= 2;
         for damaged in [&altered[..], &bytes[..index]] {
             fs::write(dir.path().join("state"), damaged).unwrap();
-            assert!(store.load().unwrap().is_none(), "byte {index}");
+            assert!(store.load().unwrap().is_lost, "byte {index}");
         }
     }
 }

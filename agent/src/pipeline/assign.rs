@@ -1,7 +1,6 @@
 //! Swaps a pipeline's revisions in place. Offsets move only on acknowledgement, so a swap is always at a record's edge.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use lockrise_protocol::PipelineAssignment;
 use tokio::sync::watch;
@@ -54,9 +53,15 @@ impl Pipeline {
             Some(observer) if observer.stage == trial.stage => observer,
             _ => Observer::new(trial, self.ledger.lanes.first(), node),
         });
-        self.ledger.starts.update(&plan, SystemTime::now());
+        let limit =
+            |plan: &Plan| plan.active().and_then(|active| active.revision.program.delivery().rate_limit.clone());
+        if limit(&plan) != limit(&self.plan) {
+            self.ledger.lanes.iter_mut().for_each(|lane| lane.ladder.forget_debt());
+        }
+        self.ledger.starts.adopt(&plan, std::mem::take(&mut self.ledger.is_lost));
         self.plan = plan;
-        self.enter_logs(node, true);
+        self.measure_ends(node);
+        self.rescope(node);
     }
 }
 
@@ -86,7 +91,7 @@ fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
         if active.as_ref().map(Arc::as_ptr) != lane.bound.active.as_ref().map(Arc::as_ptr) {
             lane.ladder.forget_failures();
         }
-        lane.bound = Bound { active, stable, in_fallback: fallback.is_some() };
+        lane.bound = Bound { active, stable, fallback: fallback.clone() };
         lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some()
     });
 }

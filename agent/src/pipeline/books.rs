@@ -84,10 +84,13 @@ impl Books {
         self.withdrawn != Amount::default()
     }
 
-    /// For when nothing is left to read.
-    pub fn write_off_withdrawn(&mut self) {
+    /// For when nothing is left to read. If every log `was_read_again`, another rule has made fewer records of it.
+    pub fn write_off_withdrawn(&mut self, was_read_again: bool) {
         let withdrawn = std::mem::take(&mut self.withdrawn);
-        self.drop(DropReason::Abandoned, None, withdrawn);
+        match was_read_again {
+            true => self.filter("multiline", withdrawn),
+            false => self.drop(DropReason::Abandoned, None, withdrawn),
+        }
     }
 
     /// Books a backend's answer at `now`, in nanoseconds since the epoch.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use lockrise_api::OffsetPolicy;
-use tokio::sync::watch;
 
 use super::history::MAKE_GOOD;
 use super::lane::Lane;
@@ -31,13 +30,13 @@ impl Pipeline {
         orders: &mut Vec<Order>,
     ) {
         let context = Context { plan: &self.plan, node, scope: &self.scope, share };
-        let mut order = |Draft { task, work, destination, route }, owner: &Owner, withdraw| {
+        let mut order = |Draft { task, work, destination, route }, owner: &Owner, calls| {
             let logs = match &work {
                 Work::Send(job) | Work::Spill(job) => job.reads.iter().map(|read| read.log.clone()).collect(),
                 Work::Drain(_) | Work::Discard(_) => Vec::new(),
             };
             let ticket = Ticket { pipeline: self.name.clone(), destination, route, task, owner: owner.clone(), logs };
-            orders.push(Order { ticket, work, withdraw });
+            orders.push(Order { ticket, work, calls });
         };
         // What a damaged buffer lost is replayed like a rollout that delivered nothing.
         let abandoned = self.plan.active().map(|active| active.revision.clone());
@@ -47,15 +46,15 @@ impl Pipeline {
         for lane in &mut self.ledger.lanes {
             let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *index, &context));
             while let Some(draft) = lane.next_draft(is_at_risk, &context, clock) {
-                order(draft, &lane.owner, lane.withdraw.subscribe());
+                order(draft, &lane.owner, lane.calls());
             }
             for rollback in rollbacks() {
                 if let Some(draft) = lane.next_replay(rollback, &mut self.ledger.replays, &context, clock) {
-                    order(draft, &lane.owner, lane.withdraw.subscribe());
+                    order(draft, &lane.owner, lane.calls());
                 }
             }
             if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &context) {
-                lane.books.write_off_withdrawn();
+                lane.books.write_off_withdrawn(std::mem::take(&mut lane.withdrawn_logs).is_empty());
             }
         }
         if let Some(observer) = &mut self.observer
@@ -63,7 +62,7 @@ impl Pipeline {
         {
             let draft =
                 Draft { task: Task::Observe, work: Work::Send(job), destination: None, route: Default::default() };
-            order(draft, &observer.owner, watch::channel(()).1);
+            order(draft, &observer.owner, Lane::default().calls());
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which range of which file went to which rollout, for as long as that rollout may be taken back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use lockrise_engine::{FileId, Position};
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ pub struct Span {
     pub from: Position,
     pub until: u64,
     pub end: End,
+    /// The offsets inside it at which a silent file had its multi-line records sent.
+    #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
+    closings: VecDeque<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +49,10 @@ pub enum End {
 }
 
 impl Span {
+    pub fn new(rollout: &str, delivery: Delivery, from: Position, until: u64, end: End) -> Self {
+        Self { rollout: rollout.to_owned(), delivery, from, until, end, closings: VecDeque::new() }
+    }
+
     /// `delivery` is what became of the request that the read was part of.
     pub fn of(Progress { read, to, ending, .. }: &Progress, rollout: &str, delivery: Delivery) -> Self {
         let end = match ending {
@@ -55,7 +62,7 @@ impl Span {
             _ => End::Clean,
         };
         let delivery = if read.treatment.pair().main.is_some() { delivery } else { Delivery::NotSelected };
-        Self { rollout: rollout.to_owned(), delivery, from: read.from.clone(), until: to.offset(), end }
+        Self::new(rollout, delivery, read.from.clone(), to.offset(), end)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -64,8 +71,8 @@ impl Span {
 
     fn runs_into(&self, next: &Self) -> bool {
         let start = if next.from.has_unfinished() { End::Unfinished } else { End::Clean };
-        (&self.rollout, self.delivery, self.until, self.end)
-            == (&next.rollout, next.delivery, next.from.offset(), start)
+        (self.delivery, self.until) == (next.delivery, next.from.offset())
+            && [start, End::GroupsClosed].contains(&self.end)
     }
 }
 
@@ -76,7 +83,10 @@ impl History {
         }
         let spans = self.0.entry(file).or_default();
         match spans.iter_mut().rev().find(|earlier| earlier.rollout == span.rollout) {
-            Some(last) if last.runs_into(&span) => (last.until, last.end) = (span.until, span.end),
+            Some(last) if last.runs_into(&span) => {
+                last.closings.extend((last.end == End::GroupsClosed).then_some(last.until));
+                (last.until, last.end) = (span.until, span.end);
+            }
             _ => spans.push(span),
         }
     }
@@ -89,18 +99,22 @@ impl History {
         self.0.values().flatten().filter(move |span| span.rollout == rollout)
     }
 
-    pub fn first(&self, file: FileId, rollout: &str) -> Option<&Span> {
-        self.0.get(&file)?.iter().find(|span| span.rollout == rollout)
+    /// The oldest range of `file` that can be replayed in one go.
+    pub fn first(&self, file: FileId, rollout: &str) -> Option<Span> {
+        let span = self.0.get(&file)?.iter().find(|span| span.rollout == rollout)?;
+        let (until, end) = span.closings.front().map_or((span.until, span.end), |at| (*at, End::GroupsClosed));
+        Some(Span::new(rollout, span.delivery, span.from.clone(), until, end))
     }
 
-    /// Moves the start of that first span to `to`. `None` is the end of it.
-    pub fn advance(&mut self, file: FileId, rollout: &str, to: Option<Position>) {
+    /// Moves the start of that first range to `to`, which may be the end of it.
+    pub fn advance(&mut self, file: FileId, rollout: &str, to: Position, is_finished: bool) {
         let Some(spans) = self.0.get_mut(&file) else { return };
         let Some(index) = spans.iter().position(|span| span.rollout == rollout) else { return };
-        match to {
-            Some(to) => spans[index].from = to,
-            None if spans.len() > 1 => drop(spans.remove(index)),
-            None => drop(self.0.remove(&file)),
+        match is_finished.then(|| spans[index].closings.pop_front()) {
+            None => spans[index].from = to,
+            Some(Some(at)) => spans[index].from = if to.offset() == at { to } else { Position::at(at) },
+            Some(None) if spans.len() > 1 => drop(spans.remove(index)),
+            Some(None) => drop(self.0.remove(&file)),
         }
     }
 

@@ -50,6 +50,11 @@ impl Ladder {
         self.failing.clear();
     }
 
+    /// A debt that was run up under another limit means nothing under this one.
+    pub fn forget_debt(&mut self) {
+        self.limiter = Limiter::default();
+    }
+
     pub fn note_disk_failure(&mut self, now: Instant) {
         self.disk_rests_until = Some(now + DISK_REST);
     }
@@ -97,7 +102,7 @@ impl Lane {
             if matches!(task, Task::Drain) { must_discard } else { has_room && matches!(task, Task::Live(_)) }
         };
         if self.busy.iter().any(|(task, route)| blocks(task) && self.ladder.failing.contains(route)) {
-            self.withdraw.send_replace(());
+            self.step_aside.send_replace(());
         }
         let drain = is_disk_up.then(|| self.next_drain(must_discard, delivery, context.share, clock)).flatten();
         let draft = drain

@@ -1,5 +1,6 @@
 //! One sink of one pipeline. It reads the files for itself, so no other sink can hold it up.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,13 +13,14 @@ use super::Context;
 use super::books::{Books, DropReason, Portion};
 use super::history::{Delivery, End, History, Span};
 use super::ladder::Ladder;
-use super::order::{Owner, Task, Ticket, portions};
+use super::order::{Calls, Owner, Task, Ticket, portions};
 use super::plan::{Destination, Plan};
 use super::queue::Queue;
 use super::reader::{Gathered, Loss, Reader};
 use super::replay::Replayer;
 use super::scope::Selected;
 use crate::clock::Clock;
+use crate::logs::LogKey;
 use crate::origin::Origin;
 use crate::sink::Route;
 use crate::worker::{Ending, Progress, Treatment};
@@ -43,6 +45,11 @@ pub struct Lane {
     #[serde(skip)]
     pub(super) withdraw: watch::Sender<()>,
     #[serde(skip)]
+    pub(super) step_aside: watch::Sender<()>,
+    /// Logs whose request was given up, and which have not been read again.
+    #[serde(skip)]
+    pub(super) withdrawn_logs: HashSet<Arc<LogKey>>,
+    #[serde(skip)]
     pub(super) ladder: Ladder,
     #[serde(skip)]
     pub(super) replayer: Replayer,
@@ -53,12 +60,16 @@ pub struct Lane {
 pub(super) struct Bound {
     pub active: Option<Arc<Destination>>,
     pub stable: Option<Arc<Destination>>,
-    pub in_fallback: bool,
+    pub fallback: Option<Arc<Destination>>,
 }
 
 impl Lane {
     pub fn destination(&self) -> Option<&Destination> {
         self.bound.active.as_deref()
+    }
+
+    pub(super) fn calls(&self) -> Calls {
+        Calls { withdraw: self.withdraw.subscribe(), step_aside: self.step_aside.subscribe() }
     }
 
     pub fn rung(&self) -> Rung {
@@ -73,7 +84,7 @@ impl Lane {
     /// revision that a rollback would restore selects it and the range must be on record.
     pub(super) fn reads(&self, log: &Selected) -> Option<bool> {
         let delivers = if self.bound.active.is_some() { log.active.is_selected()? } else { false };
-        (delivers || (self.bound.in_fallback && log.fallback.recipe().is_some())).then_some(delivers)
+        (delivers || (self.bound.fallback.is_some() && log.fallback.recipe().is_some())).then_some(delivers)
     }
 
     /// Chooses reads for one request, which has one route: that of the first log whose route `is_open`.
@@ -110,8 +121,8 @@ impl Lane {
             tracing::warn!(?workload, bytes, "part of a log was gone before it was read");
         } else if let Some(active) = plan.active().filter(|active| plan.records(&active.rollout)) {
             // It is a loss only if the rollout is taken back, and the replay will count it then.
-            let (rollout, from) = (active.rollout.clone(), Position::at(range.start));
-            let span = Span { rollout, delivery: Delivery::NotSelected, from, until: range.end, end: End::Flushed };
+            let span =
+                Span::new(&active.rollout, Delivery::NotSelected, Position::at(range.start), range.end, End::Flushed);
             self.history.record(file, span);
         }
     }
@@ -153,6 +164,7 @@ impl Lane {
                 self.books.filter(recipe.label(step), *amount);
             }
             self.books.drop(DropReason::Shed, Some(&read.workload), tally.shed);
+            self.withdrawn_logs.remove(&read.log);
             self.books.anomalies += tally.anomalies;
             self.books.file_bytes_read += to.offset() - read.from.offset();
         }

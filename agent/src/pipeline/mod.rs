@@ -32,7 +32,7 @@ use tokio::sync::watch;
 pub use self::books::{Books, LATENCY_BOUNDS_SECONDS};
 pub use self::lane::Lane;
 use self::observer::Observer;
-pub use self::order::{Completion, Made, Order, Probe, Share, Ticket, Work};
+pub use self::order::{Calls, Completion, Made, Order, Probe, Share, Ticket, Work};
 use self::plan::Plan;
 pub use self::queue::Manifest;
 use self::replay::ReplayTotals;
@@ -51,6 +51,9 @@ pub struct Ledger {
     replays: BTreeMap<String, ReplayTotals>,
     #[serde(default)]
     starts: Starts,
+    /// It stands in for one that was lost.
+    #[serde(skip)]
+    is_lost: bool,
 }
 
 pub struct Pipeline {
@@ -108,17 +111,20 @@ impl Pipeline {
         stable.chain(trial).map(|(release, role)| (release.revision.hash.as_str(), role))
     }
 
-    /// After logs have come or gone, or what is known of their pods has changed.
-    pub fn rescope(&mut self, node: &Node) {
-        self.enter_logs(node, false);
+    /// After any change to the node's files, and before [`Self::rescope`].
+    pub fn measure_ends(&mut self, node: &Node) {
+        if self.assignment.is_some() {
+            self.ledger.starts.measure(&self.plan, node);
+        }
     }
 
-    fn enter_logs(&mut self, node: &Node, is_new_plan: bool) {
+    /// After logs have come or gone, or what is known of their pods has changed.
+    pub fn rescope(&mut self, node: &Node) {
         self.scope = scope::scope(&self.plan, node);
         for selected in &self.scope {
             let Some((recipe, (log, _))) = selected.active.recipe().zip(node.get(selected.index)) else { continue };
             for lane in &mut self.ledger.lanes {
-                lane.reader.enter(log, |file| self.ledger.starts.position(recipe, file, is_new_plan));
+                lane.reader.enter(log, |file| self.ledger.starts.position(recipe, file));
             }
         }
     }
@@ -138,6 +144,7 @@ impl Pipeline {
             });
             lane.replayer.forget_files(|file| lane.history.covers(file));
         }
+        self.ledger.starts.forget_files(|file| existing.contains(file));
         self.observer.iter_mut().for_each(|observer| observer.reader.forget_files(|file| existing.contains(file)));
     }
 
@@ -160,6 +167,10 @@ impl Pipeline {
 }
 
 impl Ledger {
+    pub fn new(is_lost: bool) -> Self {
+        Self { is_lost, ..Self::default() }
+    }
+
     pub fn extents(&self) -> impl Iterator<Item = &Extent> {
         self.lanes.iter().flat_map(|lane| lane.queue.entries()).map(|entry| &*entry.extent)
     }

@@ -18,8 +18,15 @@ use crate::worker::{Job, Progress};
 pub struct Order {
     pub ticket: Ticket,
     pub work: Work,
-    /// Changes when the request should be given up, so that the range can be read again.
+    pub calls: Calls,
+}
+
+/// Each changes when the request should be given up, so that its records can be taken up again.
+pub struct Calls {
+    /// Another revision is to read them.
     pub withdraw: watch::Receiver<()>,
+    /// They are to go to the disk buffer, or to be dropped from it.
+    pub step_aside: watch::Receiver<()>,
 }
 
 pub enum Work {
@@ -135,7 +142,11 @@ impl Ticket {
     pub fn manifest(&self, progress: &[Progress]) -> Manifest {
         let rollout = if let Task::Spill(rollout) = &self.task { rollout.as_str() } else { "" };
         let span = |it: &Progress| (it.read.file.id, Span::of(it, rollout, Delivery::Refused), it.to.clone());
-        Manifest { portions: portions(progress), spans: progress.iter().map(span).collect() }
+        Manifest {
+            address: self.destination.as_ref().map(|it| it.address),
+            portions: portions(progress),
+            spans: progress.iter().map(span).collect(),
+        }
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Entry {
 /// Where an entry's records came from.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
+    /// The destination that its route was made for.
+    pub address: Option<u64>,
     pub portions: Vec<Portion>,
     /// Each with the position at its end.
     pub(super) spans: Vec<(FileId, Span, Position)>,

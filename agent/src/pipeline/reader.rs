@@ -55,6 +55,9 @@ struct Track {
     /// While what lies before `position` is in the disk buffer: how far the backend has acknowledged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     confirmed: Option<Position>,
+    /// The offset at which unfinished records were passed on to the next file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    handed_over_at: Option<u64>,
     #[serde(skip)]
     inflater: Option<Inflater>,
 }
@@ -129,6 +132,10 @@ impl Reader {
         self.tracks.contains_key(&file)
     }
 
+    pub fn handed_over_at(&self, file: FileId) -> Option<u64> {
+        self.tracks.get(&file)?.handed_over_at
+    }
+
     pub fn is_buffered(&self, file: FileId) -> bool {
         self.tracks.get(&file).is_some_and(|track| track.confirmed.is_some())
     }
@@ -162,7 +169,14 @@ impl Reader {
     ) -> Gathered {
         self.resting.retain(|_, until| !clock.has_passed(*until));
         let (mut gathered, mut bytes) = (Gathered::default(), 0u64);
-        let is_over_budget = self.holding.values().sum::<usize>() > share.unfinished_bytes;
+        // Only what can be freed counts: a log that is no longer read must not stop the others.
+        let is_over_budget = self.holding.values().sum::<usize>() > share.unfinished_bytes
+            && scope.iter().any(|selected| {
+                node.get(selected.index).is_some_and(|(log, origin)| {
+                    log.files.iter().any(|file| self.holding.contains_key(&file.id))
+                        && treat(selected, origin, true).is_some()
+                })
+            });
         let first = self.turn + 1;
         for index in (first..first + scope.len()).map(|index| index % scope.len()) {
             if bytes >= max_bytes as u64 {
@@ -176,10 +190,14 @@ impl Reader {
             {
                 continue;
             }
+            // Short of memory, only records that are begun go on. One whose end is not written yet is sent as it is.
+            let holder = log.files.iter().find(|file| is_over_budget && self.holding.contains_key(&file.id));
+            if is_over_budget && holder.is_none() {
+                continue;
+            }
             let Some(treatment) = treat(selected, origin, gathered.reads.is_empty()) else { continue };
-            // Sending a huge record in two parts is better than running out of memory.
-            let too_large = log.files.iter().find(|file| is_over_budget && self.holding.contains_key(&file.id));
-            let close_early = || too_large.map(|file| Step::Close(file, Closing::Everything));
+            let is_read_out = log.files.iter().all(|file| self.next_in(file).is_none());
+            let close_early = || holder.filter(|_| is_read_out).map(|file| Step::Close(file, Closing::Everything));
             while let Some(step) = close_early().or_else(|| self.next_step(log, &treatment, clock)) {
                 let (Step::Read(file, _) | Step::Close(file, _) | Step::Lose(file)) = step;
                 if !node.has_stored(file.id) {
@@ -246,7 +264,7 @@ impl Reader {
         track.end = track.end.or((ending == Ending::Exhausted).then_some(to.offset()));
         track.inflater = read.inflater.filter(|_| track.end.is_none() && to.offset() != read.file.size);
         match to.held_bytes() {
-            bytes @ NOTABLE_UNFINISHED_BYTES.. => self.holding.insert(read.file.id, bytes),
+            bytes @ NOTABLE_UNFINISHED_BYTES.. if to.has_unfinished() => self.holding.insert(read.file.id, bytes),
             _ => self.holding.remove(&read.file.id),
         };
         track.position = to;
@@ -300,9 +318,13 @@ impl Reader {
                 return None;
             }
             if !self.has_unfinished(file)
-                && let Some(position) = self.tracks.get_mut(&old.id).map(|track| track.position.hand_over())
+                && let Some(track) = self.tracks.get_mut(&old.id).filter(|track| track.position.has_unfinished())
             {
+                track.handed_over_at = Some(track.position.offset());
+                let position = track.position.hand_over();
                 self.tracks.entry(file.id).or_default().position = position;
+                let moved = self.holding.remove(&old.id);
+                self.holding.extend(moved.map(|bytes| (file.id, bytes)));
             }
         }
         Some(step)

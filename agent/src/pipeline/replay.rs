@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use lockrise_api::OffsetPolicy;
-use lockrise_engine::{FileId, ReplayCounts};
+use lockrise_engine::{FileId, Position, ReplayCounts};
 use serde::{Deserialize, Serialize};
 
 use super::Context;
@@ -116,10 +116,10 @@ impl Lane {
             let is_there = span.bytes() == 0 || span.from.offset() < file.readable || (file.gzip && file.readable > 0);
             // Without the abandoned revision there is no telling what it hid.
             if is_wanted && is_there && rollback.abandoned.is_some() {
-                return Some((file, span.clone()));
+                return Some((file, span));
             }
             totals.lost_bytes += if is_wanted { span.bytes() } else { 0 };
-            self.history.advance(file.id, &rollback.rollout, None);
+            self.history.advance(file.id, &rollback.rollout, Position::at(span.until), true);
         }
     }
 
@@ -146,14 +146,14 @@ impl Lane {
                 Ending::Exhausted => true,
                 // The span has grown if one of the rollout's own requests landed meanwhile.
                 Ending::Closed(closing) => {
-                    reached >= span.until.min(progress.read.file.readable) && closing == closing_of(span)
+                    reached >= span.until.min(progress.read.file.readable) && closing == closing_of(&span)
                 }
                 Ending::Open => false,
             };
             totals.lost_bytes += if is_finished { span.until.saturating_sub(reached) } else { 0 };
             totals.counts += progress.tally.replay;
             pause += Duration::from_secs_f64((reached - progress.read.from.offset()) as f64 / BYTES_PER_SECOND);
-            self.history.advance(file, rollout, (!is_finished).then(|| progress.to.clone()));
+            self.history.advance(file, rollout, progress.to.clone(), is_finished);
 
             // The range is now the restored revision's, which may be taken back in its turn.
             let is_made_good = !matches!(progress.read.treatment, Treatment::Replay { policy: OffsetPolicy::Keep, .. });

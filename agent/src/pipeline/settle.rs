@@ -26,6 +26,9 @@ impl Lane {
         }
         if let Task::Live(_) | Task::Spill(_) = ticket.task {
             self.reader.release(&ticket.logs);
+            if let Completion::Withdrawn(_) | Completion::Failed(_) = completion {
+                self.withdrawn_logs.extend(ticket.logs.iter().cloned());
+            }
         }
         match (&ticket.task, completion) {
             (_, Completion::Withdrawn(amount)) => self.books.withdraw(amount),
@@ -92,15 +95,19 @@ impl Lane {
         replays: &mut BTreeMap<String, ReplayTotals>,
     ) {
         self.queue.pop(&ticket.route);
-        for (file, span, to) in manifest.spans {
+        // A backlog that went where only the active revision sends is that revision's to make good.
+        let strayed = self.bound.fallback.as_ref().is_some_and(|fallback| delivery != Delivery::To(fallback.address));
+        let culprit = plan.active().filter(|_| strayed).map(|active| &active.rollout);
+        for (file, mut span, to) in manifest.spans {
             self.confirm(file, &span.from, Some(to));
-            if !plan.records(&span.rollout) {
-                continue;
+            let is_taken_back = plan.rollbacks.iter().any(|rollback| rollback.rollout == span.rollout);
+            if span.delivery != Delivery::NotSelected {
+                span.delivery = delivery;
+                culprit.iter().filter(|_| !is_taken_back).for_each(|rollout| span.rollout.clone_from(rollout));
             }
-            if self.reader.knows(file) {
-                let delivery = if span.delivery == Delivery::NotSelected { span.delivery } else { delivery };
-                self.history.record(file, Span { delivery, ..span });
-            } else {
+            if plan.records(&span.rollout) && self.reader.knows(file) {
+                self.history.record(file, span);
+            } else if plan.records(&span.rollout) {
                 replays.entry(span.rollout.clone()).or_default().lost_bytes += span.bytes();
             }
         }
@@ -109,12 +116,13 @@ impl Lane {
     /// Notes that what comes after `from` has left the buffer, up to `to` or else altogether. Whatever lies between
     /// the last such note and `from` was in a damaged entry, and is read again.
     pub(super) fn confirm(&mut self, file: FileId, from: &Position, to: Option<Position>) {
-        let confirmed = self.reader.note_confirmed(file, to);
-        if let Some(gap) = confirmed.filter(|confirmed| self.queue.is_damaged && confirmed != from) {
-            let end = if from.has_unfinished() { End::Unfinished } else { End::Flushed };
-            let span =
-                Span { rollout: MAKE_GOOD.into(), delivery: Delivery::Refused, from: gap, until: from.offset(), end };
-            self.history.record(file, span);
+        let confirmed = self.reader.note_confirmed(file, to).filter(|_| self.queue.is_damaged);
+        // What was unfinished at the end of a rotated file goes on in the next one.
+        let was_handed_over = self.reader.handed_over_at(file) == Some(from.offset());
+        let is_gap = |start: &Position| if was_handed_over { start.offset() < from.offset() } else { start != from };
+        if let Some(start) = confirmed.filter(is_gap) {
+            let end = if from.has_unfinished() || was_handed_over { End::Unfinished } else { End::Flushed };
+            self.history.record(file, Span::new(MAKE_GOOD, Delivery::Refused, start, from.offset(), end));
         }
     }
 }

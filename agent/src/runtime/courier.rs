@@ -8,13 +8,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use lockrise_engine::Amount;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::watch;
+
 use tracing::Instrument;
 
 use super::Event;
 use crate::buffer::{Disk, Extent, Writer};
 use crate::clock::epoch_nanos;
-use crate::pipeline::{Completion, Made, Manifest, Order, Probe, Ticket, Work};
+use crate::pipeline::{Calls, Completion, Made, Manifest, Order, Probe, Ticket, Work};
 use crate::sink::{Outcome, Request};
 use crate::worker::{Job, Progress};
 use crate::workers::Workers;
@@ -31,15 +31,15 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub fn carry_out(&self, Order { ticket, work, withdraw }: Order) {
+    pub fn carry_out(&self, Order { ticket, work, calls }: Order) {
         let sink = ticket.destination.as_ref().map(|destination| destination.name.as_str());
         let span = tracing::info_span!("sink", pipeline = ?ticket.pipeline, name = ?sink.unwrap_or_default());
         let courier = self.clone();
         let task = async move {
             let completion = match work {
-                Work::Send(job) => courier.send_job(&ticket, job, withdraw).await,
+                Work::Send(job) => courier.send_job(&ticket, job, calls).await,
                 Work::Spill(job) => courier.spill(&ticket, job).await,
-                Work::Drain(extent) => courier.drain(&ticket, extent, Some(withdraw)).await,
+                Work::Drain(extent) => courier.drain(&ticket, extent, Some(calls)).await,
                 Work::Discard(extent) => courier.drain(&ticket, extent, None).await,
             };
             let completion = completion.unwrap_or_else(|error| {
@@ -71,9 +71,10 @@ impl Courier {
         Ok((progress, body, made))
     }
 
-    async fn send_job(&self, ticket: &Ticket, job: Job, withdraw: watch::Receiver<()>) -> io::Result<Completion> {
+    async fn send_job(&self, ticket: &Ticket, job: Job, mut calls: Calls) -> io::Result<Completion> {
         let (progress, body, made) = self.make(ticket, job).await?;
-        Ok(match self.send(ticket, body, made.request.records, withdraw).await {
+        let request = Request { body, records: made.request.records, route: ticket.route.clone() };
+        Ok(match self.send(ticket, request, &mut calls).await {
             Outcome::Acknowledged { rejected } => Completion::Acknowledged { progress, rejected, at: epoch_nanos() },
             Outcome::Withdrawn => Completion::Withdrawn(made.read),
         })
@@ -88,39 +89,45 @@ impl Courier {
         Ok(written.map_or(Completion::Failed(made.read), |extent| Completion::Spilled { progress, extent }))
     }
 
-    /// With no `withdraw`, the entry is discarded.
-    async fn drain(
-        &self,
-        ticket: &Ticket,
-        extent: Arc<Extent>,
-        withdraw: Option<watch::Receiver<()>>,
-    ) -> io::Result<Completion> {
-        let sink = ticket.destination.as_ref().filter(|_| withdraw.is_some()).map(|destination| &destination.sink);
-        let (disk, compression) = (self.disk.clone(), sink.map(|sink| sink.compression()));
+    /// With no `calls`, the entry is discarded.
+    async fn drain(&self, ticket: &Ticket, extent: Arc<Extent>, calls: Option<Calls>) -> io::Result<Completion> {
+        let (disk, destination) = (self.disk.clone(), ticket.destination.clone().filter(|_| calls.is_some()));
         let load = self.workers.run(move |worker, body| {
             let Some((manifest, stored)) = disk.read(&extent)?.map(Bytes::from).and_then(Manifest::unpack) else {
                 return Ok(None);
             };
-            compression.map_or(Ok(()), |compression| worker.recompress(&stored, compression, body))?;
-            Ok(Some(manifest))
+            let rerouted = match &destination {
+                Some(to) if manifest.address != Some(to.address) => Some(to.sink.reroute(&stored)?),
+                Some(to) => worker.recompress(&stored, to.sink.compression(), body).map(|()| None)?,
+                None => None,
+            };
+            Ok(Some((manifest, rerouted)))
         });
-        let (Some(manifest), body) = load.await? else { return Ok(Completion::Damaged) };
-        let Some(withdraw) = withdraw else { return Ok(Completion::Discarded(manifest)) };
+        let (Some((manifest, rerouted)), body) = load.await? else { return Ok(Completion::Damaged) };
+        let Some(mut calls) = calls else { return Ok(Completion::Discarded(manifest)) };
         let records = manifest.portions.iter().map(|portion| portion.amount.records).sum();
-        let made = Made { request: Amount { records, bytes: body.len() as u64 }, ..Made::default() };
-        let _ = self.events.send(Event::Started(ticket.clone(), made));
-        Ok(match self.send(ticket, body, records, withdraw).await {
-            Outcome::Acknowledged { rejected } => Completion::Drained { manifest, rejected, at: epoch_nanos() },
-            Outcome::Withdrawn => Completion::Withdrawn(Amount::default()),
-        })
+        let requests = rerouted.unwrap_or_else(|| vec![Request { body, records, route: ticket.route.clone() }]);
+        let bytes = requests.iter().map(|request| request.body.len() as u64).sum();
+        let _ = self
+            .events
+            .send(Event::Started(ticket.clone(), Made { request: Amount { records, bytes }, ..Made::default() }));
+
+        let mut rejected = 0;
+        for request in requests {
+            match self.send(ticket, request, &mut calls).await {
+                Outcome::Acknowledged { rejected: more } => rejected += more,
+                Outcome::Withdrawn => return Ok(Completion::Withdrawn(Amount::default())),
+            }
+        }
+        Ok(Completion::Drained { manifest, rejected, at: epoch_nanos() })
     }
 
-    async fn send(&self, ticket: &Ticket, body: Bytes, records: u64, mut withdraw: watch::Receiver<()>) -> Outcome {
-        let Some(destination) = ticket.destination.as_ref().filter(|_| records > 0) else {
+    async fn send(&self, ticket: &Ticket, request: Request, Calls { withdraw, step_aside }: &mut Calls) -> Outcome {
+        let Some(destination) = ticket.destination.as_ref().filter(|_| request.records > 0) else {
             return Outcome::Acknowledged { rejected: 0 };
         };
-        let request = Request { body, records, route: ticket.route.clone() };
-        let mut sending = std::pin::pin!(destination.sink.send(request, async { drop(withdraw.changed().await) }));
+        let [withdraw, step_aside] = [withdraw, step_aside].map(async |call| drop(call.changed().await));
+        let mut sending = std::pin::pin!(destination.sink.send_or_step_aside(request, withdraw, step_aside));
         loop {
             match tokio::time::timeout(RETRY_PATIENCE, &mut sending).await {
                 Ok(outcome) => return outcome,

@@ -61,6 +61,8 @@ pub(crate) enum Event {
 }
 
 pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
+    // Taken first: left to its default, it would end an agent that is waiting for the lock.
+    let hangups = signal(SignalKind::hangup())?;
     let manifest = match &mode {
         Mode::Manifest(path) => Some(standalone::load(path)?),
         Mode::Operator(_) => None,
@@ -68,13 +70,7 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let store = Store::open(&settings.state_dir)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let state = store.load()?;
-    let state_health = StateHealth { was_damaged: state.is_none(), failed_saves: 0 };
-    if state_health.was_damaged {
-        tracing::error!(
-            "the stored state is damaged; reading every log again, so records will repeat with their first ids"
-        );
-    }
-    let state = state.unwrap_or_default();
+    let state_health = StateHealth { was_damaged: state.is_lost, failed_saves: 0 };
     let stored = state.assignment.as_deref().and_then(|bytes| Assignment::decode(bytes).ok());
 
     if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
@@ -101,9 +97,7 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let (reports, reports_receiver) = watch::channel(Report::default());
     let (events_sender, events) = mpsc::unbounded_channel();
     match mode {
-        Mode::Manifest(path) => {
-            tokio::spawn(standalone::reload(path, signal(SignalKind::hangup())?, assignments_sender))
-        }
+        Mode::Manifest(path) => tokio::spawn(standalone::reload(path, hangups, assignments_sender)),
         Mode::Operator(control) => {
             let node = settings.identity.node.context("K8S_NODE_NAME is not set")?;
             tokio::spawn(cluster::watch(node, cluster_sender));

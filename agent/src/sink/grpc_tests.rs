@@ -87,7 +87,7 @@ async fn a_rate_limit_that_lets_empty_requests_pass_costs_no_record() {
 #[tokio::test]
 async fn invalid_data_is_dropped() {
     let (_, sink) = start(Compression::None, vec![Err(Status::invalid_argument("bad"))]).await;
-    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, Outcome::Acknowledged { rejected: 3 });
+    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 1 });
 }
 
 #[tokio::test]

@@ -63,8 +63,41 @@ async fn invalid_data_is_dropped_when_an_empty_request_fares_better() {
         let backend = Backend::start(move |_, lines| Act::Status(if lines.is_empty() { on_empty } else { 400 })).await;
         let sink = http_sink(backend.address);
         assert_eq!(send(&sink, &numbered(4)).await, Outcome::Acknowledged { rejected: 4 });
-        assert_eq!((*backend.requests.borrow(), sink.failure()), (2, None));
+        assert_eq!(sink.failure(), None);
     }
+}
+
+#[tokio::test]
+async fn an_invalid_record_takes_no_neighbour_with_it_and_the_search_is_bounded() {
+    let backend =
+        Backend::start(|_, lines| Act::Status(if lines.iter().any(|line| line == "bad") { 400 } else { 200 })).await;
+    let (sink, mut lines) = (http_sink(backend.address), numbered(2000));
+    lines.insert(700, "bad".into());
+    assert_eq!(send(&sink, &lines).await, Outcome::Acknowledged { rejected: 1 });
+    assert_eq!((backend.stored(), sink.max_request_bytes()), (numbered(2000), None));
+    assert_eq!(send(&sink, &vec!["bad".to_owned(); 2000]).await, Outcome::Acknowledged { rejected: 2000 });
+    assert!(*backend.requests.borrow() < 600);
+}
+
+#[tokio::test]
+async fn a_request_that_is_partly_acknowledged_does_not_step_aside() {
+    let backend = Backend::start(|earlier, lines| {
+        Act::Status(if lines.len() > 2 {
+            413
+        } else if earlier == 3 {
+            503
+        } else {
+            200
+        })
+    })
+    .await;
+    let sink = http_sink(backend.address);
+    let gate = sink.gate(&Route::default());
+    assert_eq!(
+        sink.send_or_step_aside(request(&sink, &numbered(4)), pending(), gate.until_backing_off()).await,
+        DELIVERED
+    );
+    assert_eq!((backend.stored(), sink.failed_attempts()), (numbered(4), 1));
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod gates;
 mod headers;
 mod messages;
 mod pace;
+mod reroute;
 mod secrets;
 mod size_limit;
 mod split;
@@ -42,6 +43,10 @@ use target::Target;
 
 /// Generous, because giving up on a backend that is only slow repeats records.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Finding one invalid record among thousands takes about a dozen halvings. This allows for ten such records, and
+/// bounds the work when the backend refuses them all.
+const MAX_HALVINGS_FOR_INVALID: u32 = 128;
 
 /// An `ExportLogsServiceRequest`, compressed as the sink says, with no gRPC prefix.
 #[derive(Clone, Debug)]
@@ -136,15 +141,26 @@ impl Sink {
     ///
     /// Withdrawal repeats as little as it can: an attempt that is on the wire finishes, and a request of which a part
     /// is acknowledged goes on until the backend fails.
-    pub async fn send(&self, request: Request, withdraw: impl Future<Output = ()>) -> Outcome {
-        let mut withdraw = pin!(maybe_done(withdraw));
+    /// `step_aside` withdraws it only while that repeats nothing.
+    pub async fn send_or_step_aside(
+        &self,
+        request: Request,
+        withdraw: impl Future<Output = ()>,
+        step_aside: impl Future<Output = ()>,
+    ) -> Outcome {
+        let (mut withdraw, mut step_aside) = (pin!(maybe_done(withdraw)), pin!(maybe_done(step_aside)));
+        let mut halvings_left = MAX_HALVINGS_FOR_INVALID;
         let (records, gate) = (request.records, self.gate(&request.route));
         let mut pieces = vec![request];
         let mut rejected_so_far: Option<u64> = None;
         while let Some(piece) = pieces.pop() {
             let partly_settled = rejected_so_far.is_some();
             let mut give_up = pin!(maybe_done(async {
-                withdraw.as_mut().await;
+                tokio::select! {
+                biased;
+                () = withdraw.as_mut() => {}
+                () = step_aside.as_mut(), if !partly_settled => {}
+                }
                 if partly_settled {
                     gate.until_backing_off().await;
                 }
@@ -154,7 +170,7 @@ impl Sink {
                 () = &mut give_up => return Outcome::Withdrawn,
                 turn = gate.turn() => turn,
             };
-            match self.attempt(&piece, turn, &mut give_up).await {
+            match self.attempt(&piece, turn, &mut halvings_left, &mut give_up).await {
                 None => return Outcome::Withdrawn,
                 Some(Progress::Settled { rejected }) => {
                     let total = rejected_so_far.get_or_insert(0);
@@ -165,6 +181,11 @@ impl Sink {
             }
         }
         Outcome::Acknowledged { rejected: rejected_so_far.unwrap_or(0).min(records) }
+    }
+
+    #[cfg(test)]
+    async fn send(&self, request: Request, withdraw: impl Future<Output = ()>) -> Outcome {
+        self.send_or_step_aside(request, withdraw, pending()).await
     }
 
     /// Sends an empty request, on the empty route, until the backend answers as an OTLP backend does.
@@ -190,6 +211,7 @@ impl Sink {
         &self,
         request: &Request,
         turn: Turn<'_>,
+        halvings_left: &mut u32,
         give_up: &mut (impl Future<Output = ()> + Unpin),
     ) -> Option<Progress> {
         // Made once, because the empty request proves nothing if it goes out with other headers.
@@ -226,7 +248,9 @@ impl Sink {
         if just_recovered {
             return Some(Progress::TryAgain);
         }
-        let halves = if refusal.complaint == Complaint::Invalid { None } else { self.halve(request) };
+        let is_invalid = refusal.complaint == Complaint::Invalid;
+        let halves = (!is_invalid || *halvings_left > 0).then(|| self.halve(request, !is_invalid)).flatten();
+        *halvings_left -= u32::from(is_invalid && halves.is_some());
         Some(halves.map_or(Progress::Settled { rejected: request.records }, Progress::Split))
     }
 
@@ -234,12 +258,14 @@ impl Sink {
         lock(&self.gates).of(route, Instant::now())
     }
 
-    /// Runs on the runtime's thread, which is bearable because the size that it remembers makes it rare.
-    fn halve(&self, request: &Request) -> Option<[Request; 2]> {
+    /// Runs on the runtime's thread, which is bearable because refusals are rare, and a size that was refused is remembered.
+    fn halve(&self, request: &Request, is_too_large: bool) -> Option<[Request; 2]> {
         let plain = decompress(self.compression, &request.body, u64::MAX).ok()?;
         let refused_bytes = plain.len();
         let halves = split::halve(plain)?;
-        lock(&self.size_limit).refused(refused_bytes, Instant::now());
+        if is_too_large {
+            lock(&self.size_limit).refused(refused_bytes, Instant::now());
+        }
         let mut compressor = Compressor::default();
         let [older, newer] = halves.map(|half| {
             let mut body = Vec::new();

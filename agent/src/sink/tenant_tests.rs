@@ -85,3 +85,23 @@ fn another_tenant_is_another_address() {
         address(json!([header("B", "2"), header("a", "1")]))
     );
 }
+
+#[test]
+fn a_stored_request_is_sorted_among_the_tenants_of_a_changed_sink() {
+    use lockrise_engine::{Batch, FileId, Framing, Position, ResourceValue};
+    let header = serde_json::json!({"name": "X-Tenant", "resourceAttribute": "namespace", "fallback": "none"});
+    let spec = spec(serde_json::json!({"otlp": {"endpoint": "http://127.0.0.1:1", "headers": [header]}}));
+    let sink = Sink::new(&spec, &Secrets::default()).unwrap();
+    let of = |name: &str| Arc::new(Resource::new([("namespace".to_owned(), ResourceValue::Str(name.into()))].into()));
+    let (mut batch, mut plain, mut stored) = (Batch::default(), Vec::new(), Vec::new());
+    for name in ["a", "b", "a"] {
+        batch.start(&of(name), 2).copy_from_slice(b"x\n");
+        let framing = Framing { is_container_log: false, max_record_bytes: 1024 };
+        batch.frame(FileId([0; 12]), &mut Position::default(), 0..2, framing);
+        batch.encode(1, &mut plain);
+    }
+    Compressor::default().compress(Compression::Zstd, &plain, &mut stored).unwrap();
+    let parts: Vec<_> =
+        sink.reroute(&stored.into()).unwrap().into_iter().map(|part| (part.route, part.records)).collect();
+    assert_eq!(parts, [(sink.route(&of("a")), 2), (sink.route(&of("b")), 1)]);
+}

@@ -218,6 +218,8 @@ pub struct Anomalies {
     pub truncated: u64,
     /// Lines in no container format, forwarded whole.
     pub malformed: u64,
+    /// Records sent before their end was seen.
+    pub unterminated: u64,
     /// Bytes of holes in a file, skipped.
     pub nul_bytes: u64,
     /// Bodies that `parseJson` left as they were.
@@ -230,6 +232,7 @@ impl std::ops::AddAssign for Anomalies {
     fn add_assign(&mut self, other: Self) {
         self.truncated += other.truncated;
         self.malformed += other.malformed;
+        self.unterminated += other.unterminated;
         self.nul_bytes += other.nul_bytes;
         self.not_json += other.not_json;
         self.condition_errors += other.condition_errors;

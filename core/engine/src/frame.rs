@@ -70,10 +70,13 @@ impl Batch {
             // A writer that buffers can rest inside a line for hours. If the line goes on, it is sent again, whole.
             framer.unfinished.line_state = LineState::Sent;
             framer.push(&piece.bytes, None, piece.file, Record { offset: piece.offset, ..Record::default() });
-            framer.mark_last("lockrise.unterminated");
+            framer.mark_unterminated();
         }
         for stream in [Stream::Stdout, Stream::Stderr] {
-            framer.close(stream);
+            if framer.unfinished.streams[stream as usize].is_some() {
+                framer.close(stream);
+                framer.mark_unterminated();
+            }
         }
         position.set_unfinished(framer.unfinished);
     }
@@ -228,6 +231,11 @@ impl<'a> Framer<'a> {
             self.batch.anomalies.truncated += 1;
             self.mark_last("lockrise.truncated");
         }
+    }
+
+    fn mark_unterminated(&mut self) {
+        self.batch.anomalies.unterminated += 1;
+        self.mark_last("lockrise.unterminated");
     }
 
     fn mark_last(&mut self, key: &str) {

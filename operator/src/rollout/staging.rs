@@ -34,7 +34,9 @@ fn is_picked(candidate: &Candidate, agent: &Agent) -> bool {
 
 pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) {
     let known: NodeSet = pass.agents.iter().map(|agent| agent.id).collect();
-    for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.relieved, &mut candidate.tried] {
+    // A node that has delivered keeps its ranges on its disk, and its agent may come back.
+    candidate.relieved.extend(candidate.delivering.difference(&known));
+    for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.tried] {
         set.retain(|id| known.contains(id));
     }
     let still_absent = |agent: &&&Agent| !agent.is_connected() && candidate.absent.contains(&agent.id);

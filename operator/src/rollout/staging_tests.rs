@@ -58,6 +58,8 @@ fn a_node_that_left_is_replaced_once_no_pod_has_come_back() {
     assert_eq!(bench.staged(true), [0]);
     bench.wait(1);
     assert_eq!(bench.staged(true), [1]);
+    bench.set_presence(0, Presence::Connected);
+    assert!(bench.assignments()[0].trial.is_some(), "it must keep its ranges");
 }
 
 #[test]

@@ -177,12 +177,64 @@ fn deleted_files_go_to_the_buffer_when_a_healthy_sink_is_too_slow() {
 }
 
 #[test]
-fn unfinished_records_are_sent_early_rather_than_pass_the_memory_limit() {
+fn short_of_memory_records_are_finished_first_and_only_endless_ones_are_sent_early() {
     let mut rig = Rig::with(Limits { memory: 25 << 20, ..Limits::default() }, stable(good()));
     let mut apps: Vec<_> = (0..10).map(|pod| rig.container("shop", &pod.to_string())).collect();
-    apps.iter_mut().for_each(|app| app.write("stdout P", &"x".repeat(16_000)));
+    let fragment = "x".repeat(16_000);
+    for app in &mut apps {
+        (0..20).for_each(|_| app.write("stdout P", &fragment));
+        app.say("");
+    }
     rig.run(1);
-    assert!(rig.bodies("a").len() >= 4);
+    assert_eq!(rig.bodies("a").iter().map(|body| body.len()).collect::<Vec<_>>(), [320_000; 10]);
+    apps.iter_mut().for_each(|app| app.write("stdout P", &fragment));
+    rig.run(1);
+    assert!(rig.books().anomalies.unterminated >= 4);
+}
+
+#[test]
+fn a_raised_limit_forgets_the_old_debt() {
+    let (mut rig, mut app) = delivering(json!({"rateLimit": {"bytesPerSecond": 1}}), 0);
+    numbers(0..100).iter().for_each(|line| app.say(line));
+    rig.run(1);
+    rig.assign(stable(release("faster", json!({"delivery": {"rateLimit": {"bytesPerSecond": "1Gi"}}}))));
+    rig.run(1);
+    assert_eq!(rig.bodies("a").len(), 100);
+}
+
+#[test]
+fn damage_invents_no_part_of_a_record_that_spans_a_rotation() {
+    for block in 0..3 {
+        let (mut rig, mut app) = delivering(json!({}), SMALL_BUFFER);
+        rig.down.insert("a");
+        for number in numbers(0..3) {
+            app.say(&number);
+            app.write("stdout P", "-");
+            rig.run(3);
+            app.rotate();
+        }
+        app.say("3");
+        rig.run(3);
+        rig.stop();
+        let buffer = fs::File::options().write(true).open(rig.path("state/buffer")).unwrap();
+        buffer.write_all_at(&[0; 64], block * (16 << 10)).unwrap();
+        rig.start();
+        recover(&mut rig);
+        assert_eq!(rig.sorted_bodies("a"), ["-1", "-2", "-3", "0"], "block {block}");
+    }
+}
+
+#[test]
+fn a_backlog_that_drained_into_a_canarys_endpoint_is_repaired() {
+    let mut rig = Rig::new(stable(good()));
+    let mut app = rig.container("shop", "web");
+    say_in_outage(&mut rig, &mut app, ["1"]);
+    let elsewhere = || release("elsewhere", json!({"sinks": [sink("b", "b")]}));
+    rig.assign(trial(elsewhere(), true));
+    rig.run(2);
+    rig.assign(rolled_back(elsewhere(), Repair));
+    recover(&mut rig);
+    assert_eq!((rig.bodies("b"), rig.bodies("a")), (vec!["1"], vec!["1"]));
 }
 
 #[test]

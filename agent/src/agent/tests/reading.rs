@@ -28,19 +28,48 @@ fn the_end_applies_only_to_logs_from_before_the_first_start() {
         old.rotate();
     }
     append(&old.live(), "2026-01-02T03:04:05Z stdout F half ");
+    let mut empty = rig.container("shop", "empty");
+    append(&empty.live(), "");
     rig.look(Duration::ZERO);
     rig.assign(stable(reading("end", json!({"startAt": "End"}))));
     append(&old.live(), "a line\n");
     old.say("1");
+    empty.say("0");
     rig.run(2);
     rig.stop();
-    // A file's birth time cannot be set, and must be clearly later than the start.
-    std::thread::sleep(Duration::from_millis(50));
+
     old.say("2");
     rig.container("shop", "new").say("3");
     rig.start();
     rig.run(2);
-    assert_eq!(rig.sorted_bodies("a"), ["1", "2", "3"]);
+    assert_eq!(rig.sorted_bodies("a"), ["0", "1", "2", "3"]);
+}
+
+#[test]
+fn lost_state_does_not_move_the_end() {
+    let end = || stable(reading("end", json!({"startAt": "End"})));
+    let mut rig = Rig::new(end());
+    rig.stop();
+    rig.container("shop", "web").say("1");
+    std::fs::write(rig.path("state/state"), "").unwrap();
+    rig.start();
+    rig.assign(end());
+    rig.run(1);
+    assert_eq!(rig.bodies("a"), ["1"]);
+}
+
+#[test]
+fn lines_that_a_new_rule_joins_after_a_failed_request_are_not_counted_as_dropped() {
+    let mut rig = Rig::with(Limits { buffer_bytes: 0, ..Limits::default() }, stable(good()));
+    let mut app = rig.container("shop", "web");
+    ["1", "a", "b"].iter().for_each(|line| app.say(line));
+    rig.down.insert("a");
+    rig.run(1);
+    rig.assign(stable(reading("joined", json!({"multiline": {"startPattern": "^[0-9]"}}))));
+    rig.run(1);
+    rig.down.clear();
+    rig.run(4);
+    assert_eq!((rig.bodies("a"), rig.books().dropped.len(), rig.books().in_flight.records), (vec!["1\na\nb"], 0, 0));
 }
 
 #[test]

@@ -24,7 +24,7 @@ use crate::cluster::ClusterView;
 use crate::logs::Catalog;
 use crate::memory::{Budget, DEFAULT_LIMIT};
 use crate::origin::Identity;
-use crate::pipeline::{Books, Completion, Lane, Made, Manifest, Order, Ticket, Work};
+use crate::pipeline::{Books, Calls, Completion, Lane, Made, Manifest, Order, Ticket, Work};
 use crate::runtime::supervisor::close;
 use crate::sink::decompress;
 use crate::store::Store;
@@ -75,7 +75,7 @@ pub struct Request {
     cargo: Cargo,
     /// As the backend would get it, or for a spill as the buffer would.
     body: Bytes,
-    withdraw: tokio::sync::watch::Receiver<()>,
+    calls: Calls,
 }
 
 enum Cargo {
@@ -145,7 +145,7 @@ impl Rig {
 
     /// Runs the orders that can start, up to the point where they wait for a backend or for the disk.
     pub fn read(&mut self) {
-        for Order { ticket, work, withdraw } in self.agent.dispatch(&mut Clock::at(self.now)) {
+        for Order { ticket, work, calls } in self.agent.dispatch(&mut Clock::at(self.now)) {
             let (is_spill, is_discard) = (matches!(work, Work::Spill(_)), matches!(work, Work::Discard(_)));
             let (cargo, body) = match work {
                 Work::Send(mut job) | Work::Spill(mut job) => {
@@ -170,7 +170,7 @@ impl Rig {
                     }
                 }
             };
-            self.requests.push(Request { ticket, cargo, body, withdraw });
+            self.requests.push(Request { ticket, cargo, body, calls });
         }
         self.check_books();
     }
@@ -181,7 +181,12 @@ impl Rig {
         for request in std::mem::take(&mut self.requests) {
             match request.is_for_backend() && self.down.contains(request.sink().as_str()) {
                 false => self.acknowledge(request),
-                true if request.withdraw.has_changed().unwrap_or(true) => self.withdraw(request),
+                true if [&request.calls.withdraw, &request.calls.step_aside]
+                    .iter()
+                    .any(|it| it.has_changed().unwrap_or(true)) =>
+                {
+                    self.withdraw(request)
+                }
                 true => {
                     self.agent.failing(&request.ticket);
                     self.requests.push(request);
@@ -310,7 +315,7 @@ impl Request {
 }
 
 fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, Agent, Arc<Disk>) {
-    let state = store.load().unwrap().unwrap_or_default();
+    let state = store.load().unwrap();
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
     let mut catalog = Catalog::open(
         dir.join("pods"),

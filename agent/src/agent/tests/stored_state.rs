@@ -30,3 +30,14 @@ fn format_1_opens_with_its_offsets_fragments_ranges_and_kept_files() {
     rig.run(3);
     assert_eq!(rig.sorted_bodies("a"), ["deleted x", "first half", "rotated x"]);
 }
+
+/// It was stopped in an outage, with a plain line and a trace buffered, their file truncated, and another trace open.
+#[test]
+fn format_1_opens_with_its_disk_buffer() {
+    let dir = TempDir::new().unwrap();
+    copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/state-v1-buffered"), dir.path());
+    let mut rig = Rig::open(dir, Limits::default());
+    rig.container("shop", "web").say("\tat open()");
+    rig.run(4);
+    assert_eq!(rig.bodies("a"), ["plain", "a.Error\n\tat buffered()", "b.Error\n\tat open()"]);
+}
