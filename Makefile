@@ -27,7 +27,8 @@ demo: build ## Watch a bad change get refused, then rolled back and repaired, on
 test: unit-test cluster-test ## Run every test
 
 unit-test: ## Run the tests that need no cluster
-	cargo test --locked --workspace
+	tools=$$(e2e/tools logrotate) && PATH=$$tools:$$PATH:/usr/sbin && \
+		cargo test --locked --workspace --features lockrise-agent/logrotate
 
 cluster-test: PROFILE = dev
 cluster-test: ## Start a cluster, run its tests and clean up (TEST=name picks some)

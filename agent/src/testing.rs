@@ -179,6 +179,7 @@ fn is_gzip(path: &Path) -> bool {
 fn write_in_halves(path: &Path, bytes: &[u8], midway: impl FnOnce()) {
     let (mut file, (first, second)) = (File::create(path).unwrap(), bytes.split_at(bytes.len() / 2));
     file.write_all(first).unwrap();
+    touch(&file);
     midway();
     file.write_all(second).unwrap();
     touch(&file);

@@ -56,7 +56,7 @@ fn offer(key: &Arc<LogKey>, entry: &Entry, tracker: &mut Tracker, pass: &mut Pas
 }
 
 fn start_log(key: Arc<LogKey>, entry: Option<Entry>, tracker: &mut Tracker, pass: &mut Pass) {
-    tracker.insert(Log::new(key.clone(), pass.layout.wanted_since(&pass.layout.live_name(&key))));
+    tracker.insert(Log::new(key.clone()));
     pass.step(tracker, &key, |log, index, pass| {
         pass.resolve_names(log);
         adopt(log, entry, index, pass)

@@ -17,7 +17,7 @@ use super::pass::Pass;
 use super::rotation::{self, Series};
 use super::{ContainerKey, Log, LogKey, follow, search};
 
-/// `offered` is a wanted file that belongs here by its name. Says whether the log held still; if not, it is unchanged.
+/// `offered` is a wanted file that belongs here by its name. Says whether the log needs no second look.
 pub(super) fn adopt(log: &mut Log, offered: Option<Entry>, index: &Index, pass: &mut Pass) -> bool {
     let live = log.hops.last().and_then(|target| pass.survey.entry(target));
     let is_free = |log: &Log, entry: &Entry| !log.holds(&entry.stamp) && index.owner(&entry.stamp).is_none();
@@ -26,7 +26,7 @@ pub(super) fn adopt(log: &mut Log, offered: Option<Entry>, index: &Index, pass: 
     rotations.extend(strays(log, live.as_ref(), pass));
     let mut seen: HashSet<_> = live.iter().map(|live| live.stamp.inode()).collect();
     rotations.retain(|entry| is_free(log, entry) && seen.insert(entry.stamp.inode()));
-    sort_oldest_first(&mut rotations, log.live.is_some());
+    sort_oldest_first(&mut rotations, !log.is_new);
 
     // The live file goes first, so that it is known before any copy of it.
     let opened = live.as_ref().filter(|live| is_free(log, live)).and_then(|live| pass.survey.open(live));
@@ -60,12 +60,14 @@ pub(super) fn adopt(log: &mut Log, offered: Option<Entry>, index: &Index, pass: 
     let held_still = next.files.len() == log.files.len()
         || (log.listed().all(follow::is_in_place)
             && new_live.is_none_or(|(it, file)| it.gzip || file.lives_on_in(&it.file).unwrap_or(false)));
+    // No event may tell of a rotation in another folder that was on the move during this look.
+    let has_turned_over = !log.is_new && next.files.len() > log.files.len();
     if held_still {
-        (next.live, next.wanted_since) = (live.map(|live| live.stamp).or(log.live), None);
+        (next.live, next.is_new) = (live.map(|live| live.stamp).or(log.live), false);
         next.files.shrink_to_fit();
         *log = next;
     }
-    held_still
+    held_still && !has_turned_over
 }
 
 /// Times are the better guide, except for old files, which may have been restored. A gzip may bear the time when it
@@ -77,22 +79,21 @@ fn sort_oldest_first(rotations: &mut [Entry], are_recent: bool) {
     }
 }
 
-/// Rotations that were written since the live file was last seen, and that are in another folder or have an unusual
-/// name. Where the log's earlier files went shows where to look.
+/// Rotations that were written while the log was wanted, and that are in another folder or have an unusual name.
+/// Where the log's earlier files went shows where to look.
 fn strays(log: &Log, live: Option<&Entry>, pass: &mut Pass) -> Vec<Entry> {
-    let since = log.live.map(|earlier| earlier.modified()).or(log.wanted_since);
-    let (Some(since), Some(name)) = (since, log.hops.last()) else { return Vec::new() };
-    if live.is_some_and(|live| Some(live.stamp) == log.live || live.stamp.modified() < since) {
-        return Vec::new();
-    }
+    let since = pass.layout.wanted_since(log);
+    let is_idle = live.is_some_and(|live| live.stamp.modified() < since);
+    let Some(name) = log.hops.last().filter(|_| !is_idle) else { return Vec::new() };
     let rotated = || log.listed().map(|file| &file.path).filter(|path| *path != name);
     let unusual = rotated().filter(|path| !rotation::bases(path).iter().any(|base| *base == **name));
     let series: BTreeSet<_> = unusual.filter_map(|path| Some((path.parent()?, Series::of(path, name)))).collect();
     let listed = series.iter().filter_map(|(folder, series)| Some(pass.survey.listing(folder)?.series(series)));
     let paths: Vec<PathBuf> = listed.flatten().collect();
     let mut strays = pass.survey.entries(paths);
-    if let Some(home) = name.parent().filter(|_| rotated().next().is_none()) {
-        let near = pass.survey.folders_near(home, !log.key.is_container_log());
+    if let Some(home) = name.parent() {
+        // A folder beside this one may be another program's, so it is tried only while nothing points elsewhere.
+        let near = pass.survey.folders_near(home, !log.key.is_container_log() && rotated().next().is_none());
         strays.extend(search::rotations_in(&near, log, pass));
     }
     strays.retain(|entry| entry.stamp.modified() > since);
@@ -108,8 +109,8 @@ fn take_rotation(
 ) -> io::Result<()> {
     let is_wanted = pass.is_wanted(entry);
     // A link's new target has a past of its own.
-    let relinked = log.live.filter(|_| log.hops.len() > 1 && !log.key.is_container_log()).map(|it| it.modified());
-    let is_history = !is_wanted && log.wanted_since.or(relinked).is_some_and(|since| entry.stamp.modified() < since);
+    let may_have_past = log.is_new || log.hops.len() > 1;
+    let is_history = !is_wanted && may_have_past && entry.stamp.modified() < pass.layout.wanted_since(log);
     let candidate = match Candidate::open(entry) {
         Ok(Some(candidate)) if !is_being_zipped(&candidate, pass)? => candidate,
         Err(_) if is_history => {
@@ -161,8 +162,8 @@ fn add(log: &mut Log, at: usize, candidate: &Candidate, pass: &mut Pass) -> io::
     };
     let mut file = candidate.to_file(id, log.key.is_container_log(), pass.handles, pass.now)?;
     // A file that was empty or truncated is older than its content.
-    if let Some(earlier) = log.live {
-        file.born = if earlier.is_same_file(&file.stamp) { file.modified() } else { file.born.max(earlier.modified()) };
+    if !log.is_new {
+        file.born = file.modified();
     }
     log.files.insert(at, file);
     Ok(())

@@ -13,7 +13,7 @@ use super::file::Stamp;
 use super::listing::{is_absent, stat};
 use super::name::Name;
 use super::survey::Survey;
-use super::{ContainerKey, GlobAges, LogKey, rotation};
+use super::{ContainerKey, GlobAges, Log, LogKey, rotation};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -110,10 +110,11 @@ impl Layout {
         }
     }
 
-    /// `None` for a container, all of whose past is wanted.
-    pub fn wanted_since(&self, path: &Path) -> Option<SystemTime> {
-        let Self::Globs(globs) = self else { return None };
-        globs.matching(path).flat_map(FileSet::include).filter_map(|glob| globs.ages.get(glob)).min().copied()
+    /// Rotations from before this are history. All of a container's past is wanted.
+    pub fn wanted_since(&self, log: &Log) -> SystemTime {
+        let Self::Globs(globs) = self else { return SystemTime::UNIX_EPOCH };
+        let includes = log.matched_names().into_iter().flat_map(|name| globs.matching(name)).flat_map(FileSet::include);
+        includes.filter_map(|glob| globs.ages.get(glob)).min().copied().unwrap_or_else(SystemTime::now)
     }
 
     /// The paths below `start` that are wanted, or named like rotations.

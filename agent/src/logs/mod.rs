@@ -55,14 +55,11 @@ pub struct Log {
     /// Other matched names of its content. A source that matches one of them selects the log.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     aliases: Vec<Name>,
-    /// The file that last had its name, even an empty one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    live: Option<Stamp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     marks: Vec<Mark>,
-    /// Until its rotations have been looked at once: those from before this time are history.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    wanted_since: Option<SystemTime>,
+    /// Its rotations have yet to be looked at, and may be from before it was wanted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_new: bool,
     /// Two of its files began alike, so a first line no longer makes an id.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_twins: bool,
@@ -71,6 +68,9 @@ pub struct Log {
     hops: Vec<Name>,
     #[serde(skip)]
     named: Named,
+    /// The file that last had its name, even an empty one.
+    #[serde(skip)]
+    live: Option<Stamp>,
 }
 
 /// What had a log's name when it was last looked at closely.
@@ -87,9 +87,9 @@ enum Named {
 }
 
 impl Log {
-    fn new(key: Arc<LogKey>, wanted_since: Option<SystemTime>) -> Self {
+    fn new(key: Arc<LogKey>) -> Self {
         let (files, aliases, marks, hops, named) = Default::default();
-        Self { key, files, aliases, live: None, marks, wanted_since, has_twins: false, hops, named }
+        Self { key, files, aliases, live: None, marks, is_new: true, has_twins: false, hops, named }
     }
 
     pub fn aliases(&self) -> impl Iterator<Item = &Path> {

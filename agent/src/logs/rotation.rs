@@ -93,7 +93,8 @@ fn cuts(name: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let is_counter = |word: &[u8]| {
         let is_number = word.first().is_some_and(u8::is_ascii_digit)
             && word.iter().all(|byte| byte.is_ascii_digit() || b"TZ:+".contains(byte));
-        is_number || word == b"old" || word == b"bak"
+        // logrotate ends a name with `.backup` when the writer has made the new file before it could.
+        is_number || matches!(word, b"old" | b"bak" | b"backup")
     };
     let mut end = name.len();
     std::iter::from_fn(move || {

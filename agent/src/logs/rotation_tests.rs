@@ -6,7 +6,8 @@ fn is_rotation(name: &str, base: &str) -> bool {
 
 #[test]
 fn the_usual_names_are_rotations() {
-    let suffixes = [".1", ".12.gz", ".gz", "-20260102", ".2026-01-02_15", ".20260102-150405.gz", ".old", "_1"];
+    let suffixes =
+        [".1", ".12.gz", ".gz", "-20260102", ".2026-01-02_15", ".20260102-150405.gz", ".old", "-2026010203.backup"];
     let dated = ["app-2026-01-02.log", "app.2026-01-02.3.log.gz", "app-2026-01-02T15-04-05.000.log"];
     for name in suffixes.map(|suffix| format!("app.log{suffix}")).into_iter().chain(dated.map(String::from)) {
         assert!(is_rotation(&name, "app.log"), "{name}");

@@ -3,6 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests may fail as tests do")]
 
 mod backend;
+mod files;
+#[cfg(feature = "logrotate")]
+mod logrotate;
 mod process;
 mod sinks;
 

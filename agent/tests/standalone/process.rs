@@ -35,9 +35,18 @@ impl Setup {
     }
 
     pub fn set_processors(&self, backend: &Backend, processors: &str) {
+        self.set_pipeline(backend, "podLogs: {}", processors);
+    }
+
+    /// `glob` is relative to the setup's folder.
+    pub fn set_glob(&self, backend: &Backend, glob: &str) {
+        self.set_pipeline(backend, &format!("files: {{include: [{:?}]}}", self.path(glob)), "[]");
+    }
+
+    fn set_pipeline(&self, backend: &Backend, source: &str, processors: &str) {
         let otlp = format!("{{endpoint: 'http://{}', protocol: GRPC, compression: Gzip}}", backend.address);
         let spec =
-            format!("{{sources: [podLogs: {{}}], processors: {processors}, sinks: [{{name: backend, otlp: {otlp}}}]}}");
+            format!("{{sources: [{source}], processors: {processors}, sinks: [{{name: backend, otlp: {otlp}}}]}}");
         let head = "apiVersion: lockrise.dev/v1alpha1\nkind: ClusterPipeline\nmetadata: {name: test}";
         fs::write(self.path("pipeline.yaml"), format!("{head}\nspec: {spec}\n")).unwrap();
     }
@@ -66,8 +75,19 @@ impl Setup {
     }
 
     pub fn start_with_stdout(&self, stdout: Stdio) -> Agent {
+        self.spawn(self.command(), stdout)
+    }
+
+    pub fn start_with_descriptors(&self, limit: u32) -> Agent {
+        let (agent, mut shell) = (self.command(), Command::new("sh"));
+        shell.current_dir(self.0.path()).args(["-c", &format!("ulimit -n {limit} && exec \"$@\""), "sh"]);
+        shell.arg(agent.get_program()).args(agent.get_args());
+        self.spawn(shell, Stdio::inherit())
+    }
+
+    fn spawn(&self, mut command: Command, stdout: Stdio) -> Agent {
         let log = File::create(self.path("agent.log")).unwrap();
-        let child = self.command().args(["--admin-addr", "127.0.0.1:0"]).stdout(stdout).stderr(log).spawn().unwrap();
+        let child = command.args(["--admin-addr", "127.0.0.1:0"]).stdout(stdout).stderr(log).spawn().unwrap();
         let mut agent = Agent { child, admin: String::new() };
         eventually("the admin address", || {
             let log = self.log();
