@@ -35,7 +35,7 @@ fn admit(path: &Path, originals: &OnceCell<Originals>, tracker: &mut Tracker, pa
     let entry = pass.survey.entry(path);
     let owner = |tracker: &Tracker| tracker.index.owner(&entry.as_ref()?.stamp).cloned();
     if owner(tracker).is_none() {
-        let known = tracker.get(&key).map(|log| log.key.clone()).or_else(|| tracker.parent_of(path));
+        let known = tracker.parent_of(path).or_else(|| tracker.get(&key).map(|log| log.key.clone()));
         match (known, &entry) {
             (Some(known), Some(entry)) => offer(&known, entry, tracker, pass),
             (Some(_), None) => {}

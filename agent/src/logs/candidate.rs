@@ -89,6 +89,11 @@ impl Candidate {
         Ok((reached, Sample::of(&tail)))
     }
 
+    /// Its last bytes on disk. A gzip's hold a checksum of all its content.
+    pub fn stored_tail(&self) -> io::Result<Sample> {
+        if self.gzip { Sample::before(self.stamp.len, &self.file) } else { Ok(self.end()?.1) }
+    }
+
     /// The size of the last member only, modulo 4 GiB.
     fn trailer(&self) -> io::Result<u64> {
         let mut trailer = [0; 4];
@@ -107,8 +112,10 @@ impl Candidate {
     pub fn holds(&self, file: &LogFile) -> io::Result<bool> {
         Ok(file.head.starts(&self.head)
             && match (file.gzip, self.gzip) {
-                (true, true) => self.stamp.len == file.stamp.len || self.stamp.is_same_file(&file.stamp),
-                (true, false) => self.stamp.len == file.readable,
+                // State from before devices were stored has no tail for a gzip.
+                (true, true) if file.stamp.device == 0 => self.stamp.len == file.stamp.len,
+                (true, true) => Sample::before(file.stamp.len, &self.file)? == file.tail,
+                (true, false) => self.stamp.len == file.readable && file.path.with_extension("") == *self.path,
                 (false, _) => {
                     self.is_own_gzip_of(file)? || self.read_up_to(file.readable)? == (file.readable, file.tail)
                 }
@@ -127,9 +134,8 @@ impl Candidate {
     /// Becomes the place where the content of `file` is read.
     pub fn take_over(&self, file: &mut LogFile, handles: &mut Handles, now: Instant) -> io::Result<()> {
         let is_unchanged = self.gzip && file.gzip && self.stamp.len == file.stamp.len;
-        if !is_unchanged && !self.is_own_gzip_of(file)? {
-            (file.readable, file.tail) = self.end()?;
-        }
+        let readable = if is_unchanged || self.is_own_gzip_of(file)? { file.readable } else { self.end()?.0 };
+        (file.readable, file.tail) = (readable, self.stored_tail()?);
         file.is_measured = if is_unchanged { file.is_measured } else { self.gzip };
         if file.handle.is_none() || file.stamp.inode() != self.stamp.inode() {
             file.handle = handles.hold(&self.file);
@@ -143,7 +149,7 @@ impl Candidate {
     pub fn to_file(&self, id: FileId, is_whole: bool, handles: &mut Handles, now: Instant) -> io::Result<LogFile> {
         let is_settled = SystemTime::now().duration_since(self.stamp.modified()).is_ok_and(|age| age > GZIP_SETTLED);
         let trusts_trailer = self.gzip && (is_whole || is_settled);
-        let (size, tail) = if trusts_trailer { (self.trailer()?, Sample::of(&[])) } else { self.end()? };
+        let size = if trusts_trailer { self.trailer()? } else { self.end()?.0 };
         Ok(LogFile {
             id,
             place: Place::Listed,
@@ -156,7 +162,7 @@ impl Candidate {
             path: self.path.clone(),
             stamp: self.stamp,
             head: Sample::of(&self.head),
-            tail,
+            tail: self.stored_tail()?,
             handle: handles.hold(&self.file),
             first_seen: now,
             changed: now,

@@ -35,7 +35,7 @@ pub struct LogFile {
     pub(super) path: Name,
     pub(super) stamp: Stamp,
     pub(super) head: Sample,
-    /// The bytes before `readable`. Not kept for a gzip.
+    /// The bytes before `readable`, or a gzip's last bytes on disk.
     pub(super) tail: Sample,
     /// Held open so that deleting the file takes nothing from us. Absent when descriptors are short.
     #[serde(skip)]

@@ -80,6 +80,10 @@ impl Listing {
         stamp_at(&self.folder).is_ok_and(|stamp| stamp == self.stamp)
     }
 
+    pub fn names(&self) -> usize {
+        self.files.len() + self.subfolders.len()
+    }
+
     fn path(&self, index: usize) -> PathBuf {
         self.folder.join(&self.files[index].0)
     }

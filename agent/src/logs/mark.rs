@@ -22,7 +22,7 @@ pub(super) struct Mark {
 impl Mark {
     pub fn new(candidate: &Candidate, copy_of: Option<FileId>) -> io::Result<Self> {
         let head = Source::new(candidate.file.clone(), false).head()?;
-        let end = (candidate.stamp.len, Sample::before(candidate.stamp.len, &candidate.file)?);
+        let end = (candidate.stamp.len, candidate.stored_tail()?);
         Ok(Self { stamp: hash_stamp(&candidate.stamp), bytes: hash_content(&head, end), copy_of })
     }
 

@@ -92,15 +92,17 @@ impl<'a> Pass<'a> {
             });
         }
         for key in &unsettled {
-            if tracker.get(key).is_some_and(|log| log.has(|place| place != Place::Listed)) {
-                self.step(tracker, key, |log, index, pass| {
-                    search::by_content(log, index, pass);
-                    true
-                });
-            }
-        }
-        for key in &unsettled {
-            self.step(tracker, key, |log, index, pass| adopt::adopt(log, None, index, pass));
+            // A rotation that was found before its live file began a log. Its name now belongs to the live file's.
+            let name = self.layout.live_name(key);
+            let is_superseded = tracker.parent_of(&name).is_some_and(|parent| parent != *key);
+            // One step, so that both see the same files.
+            self.step(tracker, key, |log, index, pass| {
+                search::by_content(log, index, pass);
+                if is_superseded {
+                    log.live = pass.survey.entry(&name).map(|entry| entry.stamp);
+                }
+                is_superseded || adopt::adopt(log, None, index, pass)
+            });
         }
         admit::admit_all(wanted, tracker, self);
     }
@@ -112,6 +114,7 @@ impl<'a> Pass<'a> {
         key: &Arc<LogKey>,
         step: impl FnOnce(&mut Log, &Index, &mut Self) -> bool,
     ) {
+        self.survey.trim();
         let setbacks = self.survey.setbacks;
         let is_done = tracker.edit(key, |log, index| step(log, index, self));
         *self.examined.entry(key.clone()).or_default() |= is_done == Some(false) || self.survey.setbacks > setbacks;
@@ -133,6 +136,7 @@ impl<'a> Pass<'a> {
         if !is_wanted && parent.is_none() {
             return false;
         }
+        self.survey.trim();
         let entry = self.survey.entry(path);
         let is_news = |log: &Log| entry.as_ref().is_none_or(|entry| !log.passes_over(&entry.stamp, is_wanted));
         if let Some(parent) = parent.filter(|parent| tracker.get(parent).is_some_and(is_news)) {

@@ -1,4 +1,4 @@
-//! The file system as one pass sees it. Each folder is listed once, and each name looked at once, however many logs ask.
+//! The file system as one pass sees it. A large folder is listed once, however many logs ask.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -19,6 +19,9 @@ use super::name::Name;
 const MAX_HOPS: usize = 40;
 /// How many of a folder's subfolders, the most recently changed, are searched for rotations.
 const NEARBY_FOLDERS: usize = 16;
+/// With more names than this remembered, all is forgotten but the listings that would be costly to make again.
+const REMEMBERED: usize = 1024;
+const COSTLY_LISTING: usize = 32;
 
 /// What must never be read, or the agent would collect its own output.
 #[derive(Default)]
@@ -49,6 +52,16 @@ impl Survey {
     pub fn new(own: Arc<OwnFiles>) -> Self {
         let (real_folders, listings, subfolders, entries, failures) = Default::default();
         Self { own, real_folders, listings, subfolders, entries, failures, setbacks: 0 }
+    }
+
+    /// Keeps a pass over very many logs small.
+    pub fn trim(&mut self) {
+        if self.entries.len() > REMEMBERED {
+            self.entries.clear();
+            self.real_folders.clear();
+            self.listings.retain(|_, listing| listing.as_ref().is_some_and(|it| it.names() >= COSTLY_LISTING));
+            self.subfolders.retain(|folder, _| self.listings.contains_key(folder));
+        }
     }
 
     /// Notes a failure, so that it is reported and tried again.

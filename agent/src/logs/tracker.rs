@@ -98,7 +98,7 @@ impl Tracker {
 
     /// The log of whose files `path` is a rotation, going by its name. A link's neighbours are not its target's.
     pub fn parent_of(&self, path: &Path) -> Option<Arc<LogKey>> {
-        rotation::bases(path).iter().find_map(|base| {
+        rotation::bases(path).iter().rev().find_map(|base| {
             let is_own_name =
                 |log: &&Log| log.aliases().all(|alias| alias != base) || log.listed().any(|file| *file.path == **base);
             self.index.at(base).iter().filter_map(|key| self.get(key)).find(is_own_name).map(|log| log.key.clone())

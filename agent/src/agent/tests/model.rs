@@ -224,7 +224,7 @@ impl Model {
         assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {story:?}");
         assert_eq!(received.iter().map(|it| &it.uid).collect::<BTreeSet<_>>().len(), received.len(), "seed {seed}");
         assert_eq!(self.rig.books().in_flight.records, 0, "seed {seed}");
-        assert!(self.rig.books().file_bytes_lost == 0 || !destroyed.is_empty(), "seed {seed}");
+        assert!(self.rig.books().file_bytes_lost == 0 || !destroyed.is_empty(), "seed {seed}: bytes lost: {story:?}");
     }
 }
 

@@ -13,6 +13,8 @@ pub struct App {
     log: PlainLog,
     /// The first line of every file. It is longer than the sample by which files are told apart.
     pub header: Option<String>,
+    /// Files then often have the same length too.
+    has_even_lines: bool,
     /// The lines of each file, oldest first. The last is the live one.
     lines: Vec<Vec<String>>,
     /// Lines whose file was emptied with no copy made. They may arrive, but need not.
@@ -23,11 +25,12 @@ impl App {
     pub fn new(rig: &Rig, name: &str, rng: &mut Rng) -> Self {
         let log = PlainLog::new(rig.path(&format!("logs/{name}.log")), Naming::ALL[rng.usize(..Naming::ALL.len())]);
         let header = (rng.u32(..3) == 0).then(|| "#".repeat(300));
-        Self { log, header, lines: vec![Vec::new()], destroyed: Vec::new() }
+        Self { log, header, has_even_lines: rng.bool(), lines: vec![Vec::new()], destroyed: Vec::new() }
     }
 
     pub fn write(&mut self, said: &mut Vec<String>, rng: &mut Rng) {
-        let line = format!("{}:{}", said.len(), ["x", "y"][rng.usize(..2)].repeat(rng.usize(..200)));
+        let len = if self.has_even_lines { 40 } else { rng.usize(..200) };
+        let line = format!("{:03}:{}", said.len(), ["x", "y"][rng.usize(..2)].repeat(len));
         let lines = self.lines.last_mut().unwrap();
         self.header.iter().filter(|_| lines.is_empty()).for_each(|header| self.log.say(header));
         self.log.say(&line);
