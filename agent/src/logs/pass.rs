@@ -91,17 +91,23 @@ impl<'a> Pass<'a> {
                 true
             });
         }
-        for key in &unsettled {
-            // A rotation that was found before its live file began a log. Its name now belongs to the live file's.
-            let name = self.layout.live_name(key);
-            let is_superseded = tracker.parent_of(&name).is_some_and(|parent| parent != *key);
+        // A rotation that was found before its live file began a log, whose name now belongs to the live file's.
+        // Such logs look for their content first, or that one would take it for new.
+        let (superseded, others): (Vec<_>, Vec<_>) = unsettled
+            .iter()
+            .partition(|key| tracker.parent_of(&self.layout.live_name(key)).is_some_and(|parent| parent != **key));
+        for key in superseded {
+            self.step(tracker, key, |log, index, pass| {
+                search::by_content(log, index, pass);
+                log.live = pass.survey.entry(&pass.layout.live_name(key)).map(|entry| entry.stamp);
+                true
+            });
+        }
+        for key in others {
             // One step, so that both see the same files.
             self.step(tracker, key, |log, index, pass| {
                 search::by_content(log, index, pass);
-                if is_superseded {
-                    log.live = pass.survey.entry(&name).map(|entry| entry.stamp);
-                }
-                is_superseded || adopt::adopt(log, None, index, pass)
+                adopt::adopt(log, None, index, pass)
             });
         }
         admit::admit_all(wanted, tracker, self);
