@@ -7,9 +7,10 @@ SCRIPTS := .ci/run e2e/cluster e2e/image e2e/pack-image e2e/tools e2e/with-lockr
 
 # The cluster tests mostly wait, so more run at once than there are cores.
 TEST_THREADS ?= 4
-BENCH ?= tail json rollout
+STRAINS := files fairness outage crash idle
+BENCH ?= tail json $(STRAINS) rollout
 BENCH_LINES ?= 2000000
-WORKLOADS = $(filter-out rollout,$(BENCH))
+WORKLOADS = $(filter-out $(STRAINS) rollout,$(BENCH))
 
 .PHONY: help build demo test unit-test cluster-test lint generate image test-image bench
 .NOTPARALLEL:
@@ -51,10 +52,15 @@ image: build ## Pack the product's image into target/lockrise.tar (IMAGE=name:ta
 test-image: build ## Pack the test pods' image into target/lockrise-e2e.tar (TEST_IMAGE=name:tag)
 	e2e/image test $(PROGRAMS) $(TARGET)/lockrise-e2e.tar $(or $(TEST_IMAGE),localhost/lockrise-e2e:dev)
 
-bench: build ## Measure throughput and rollout latency (BENCH=tail, json or rollout; FLUENT_BIT=program)
+bench: build ## Run the benchmarks (BENCH=names picks some; see docs/benchmarks.md)
 ifneq ($(WORKLOADS),)
 	@$(PROGRAMS)/lockrise-e2e bench-throughput $(WORKLOADS) --agent $(PROGRAMS)/lockrise-agent \
 		--lines $(BENCH_LINES) $(if $(FLUENT_BIT),--fluent-bit "$(FLUENT_BIT)")
+endif
+ifneq ($(filter $(STRAINS),$(BENCH)),)
+	@$(PROGRAMS)/lockrise-e2e bench-strain $(filter $(STRAINS),$(BENCH)) --agent $(PROGRAMS)/lockrise-agent \
+		$(if $(BENCH_FILES),--files $(BENCH_FILES)) $(if $(BENCH_SECONDS),--seconds $(BENCH_SECONDS)) \
+		$(if $(BENCH_MEMORY_MIB),--memory-mib $(BENCH_MEMORY_MIB))
 endif
 ifneq ($(filter rollout,$(BENCH)),)
 	@e2e/with-lockrise $(PROGRAMS) $(PROGRAMS)/lockrise-e2e bench-rollout

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::count::Count;
 use crate::harness::spec::{self, INVERTED_FILTER};
-use crate::harness::{Outcome, Rollback, Scene, Status};
+use crate::harness::{Rollback, Scene, Status};
+use crate::outcome::Outcome;
 
 /// Far longer than the demo takes: a gate that fails ends its step early.
 const STEP_DURATION: &str = "5m";

@@ -33,10 +33,19 @@ impl Line {
         self.level() == "error"
     }
 
+    pub fn stream(self) -> &'static str {
+        if self.on_stderr() { "stderr" } else { "stdout" }
+    }
+
     pub fn message(self, writer: &str) -> String {
         let path = if self.is_health_check() { "/healthz" } else { "/api/orders" };
         let padding = if self.is_long() { LONG_PADDING.0.repeat(LONG_PADDING.1) } else { String::new() };
-        format!("{MARK}{writer} {} GET {path}{padding};", self.0)
+        format!("{}{} GET {path}{padding};", Self::mark(writer), self.0)
+    }
+
+    /// How each of a writer's messages begins.
+    pub fn mark(writer: &str) -> String {
+        format!("{MARK}{writer} ")
     }
 
     /// The line as an application would write it.

@@ -1,5 +1,7 @@
 //! The one program behind `make demo` and `make bench`, and inside the pods that they and the tests start.
 
+use std::path::PathBuf;
+
 use clap::Parser;
 use lockrise_e2e::{bench, demo, pod};
 
@@ -10,6 +12,8 @@ enum Command {
     Demo,
     /// Measure records per CPU-second, beside the read-and-write limit and Fluent Bit.
     BenchThroughput(bench::throughput::Options),
+    /// Measure one agent with many files, a flood, an outage, crashes, or nothing to do.
+    BenchStrain(bench::strain::Options),
     /// Measure how soon a change starts and how soon a bad one is refused. Needs a cluster: see `make bench`.
     BenchRollout,
     /// In a pod: write numbered lines on request.
@@ -19,14 +23,23 @@ enum Command {
     },
     /// In a pod: receive OTLP logs and keep a ledger of the numbered lines.
     Backend,
+    /// In a pod: on request, list one folder of the node or kill one container.
+    Inspector {
+        /// The runtime's id of the container.
+        container: String,
+        /// A container's log folder.
+        folder: PathBuf,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Demo => demo::run(),
         Command::BenchThroughput(options) => bench::throughput::run(&options),
+        Command::BenchStrain(options) => bench::strain::run(&options),
         Command::BenchRollout => bench::rollout::run(),
         Command::Writer { name } => pod::run(pod::writer::routes(name)),
-        Command::Backend => pod::run(pod::backend::routes()),
+        Command::Backend => pod::run(pod::backend::Backend::default().routes()),
+        Command::Inspector { container, folder } => pod::run(pod::inspector::routes(container, folder)),
     }
 }

@@ -39,9 +39,15 @@ pub struct Counter {
 
 impl Counter {
     pub fn start() -> Result<Self> {
+        Self::watched(|_| {})
+    }
+
+    /// `watch` sees each request before it is counted.
+    pub fn watched(watch: impl Fn(&[u8]) + Clone + Send + Sync + 'static) -> Result<Self> {
         let records = Arc::new(AtomicU64::new(0));
         let total = Arc::clone(&records);
         let export = async move |body: Bytes| {
+            watch(&body);
             let Ok(records) = count(body) else { return StatusCode::BAD_REQUEST };
             total.fetch_add(records, Ordering::Relaxed);
             StatusCode::OK

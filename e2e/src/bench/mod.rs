@@ -4,6 +4,7 @@ mod collector;
 mod counter;
 mod limit;
 pub mod rollout;
+pub mod strain;
 pub mod throughput;
 mod workload;
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::collector::{Collector, Cost};
+use super::collector::Collector;
 use super::workload::{Input, Workload};
 use super::{limit, median};
+use crate::local::Cost;
 
 const RUNS: usize = 3;
 

@@ -1,12 +1,14 @@
 //! The benchmark's input: container log files of JSON access lines, varied but the same on every run.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
+
+use crate::local::new_log_path;
 
 const FILES: u64 = 20;
 const SEED: u64 = 0x10c6_215e;
@@ -44,9 +46,7 @@ impl Input {
         let mut input = Self { pod_logs: pod_logs.to_owned(), files: Vec::new(), lines, bytes: 0, debug_lines: 0 };
         let mut random = Rng::with_seed(SEED);
         for pod in 0..FILES {
-            let folder = pod_logs.join(format!("shop_web-{pod}_6f1c9a52-7be0-4d3a-9c41-{pod:012x}/app"));
-            fs::create_dir_all(&folder)?;
-            let path = folder.join("0.log");
+            let path = new_log_path(pod_logs, "shop", &format!("web-{pod}"), pod)?;
             let mut file = BufWriter::new(File::create(&path)?);
             let mut time = START;
             for _ in (pod..lines).step_by(FILES as usize) {
@@ -70,6 +70,16 @@ impl Input {
             Workload::Json => self.lines - self.debug_lines,
         }
     }
+}
+
+/// Lines like the input's, with the present time.
+pub fn block(lines: u64) -> Result<Vec<u8>> {
+    let (mut block, mut random) = (Vec::new(), Rng::with_seed(SEED));
+    for _ in 0..lines {
+        let level = pick(&mut random, &LEVELS);
+        write_line(&mut block, &mut random, Timestamp::now(), level)?;
+    }
+    Ok(block)
 }
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {

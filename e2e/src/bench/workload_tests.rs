@@ -1,3 +1,5 @@
+use std::fs;
+
 use super::*;
 
 fn generate(lines: u64) -> (Input, String) {

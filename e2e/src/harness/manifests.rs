@@ -1,4 +1,4 @@
-//! The manifests of test namespaces and pods. They meet the `restricted` Pod Security level.
+//! The manifests of test namespaces and pods. All but the inspector meet the `restricted` Pod Security level.
 
 use serde_json::{Value, json};
 
@@ -45,6 +45,17 @@ pub fn writer(image: &str, namespace: &str, name: &str, node: &str, metadata: Va
     let mut spec = pod_spec(image, "app", &["writer", name]);
     spec["nodeName"] = json!(node);
     deployment(namespace, name, metadata, spec)
+}
+
+/// It runs as root, with no capability, among the node's processes and with one folder of the node to read.
+pub fn inspector(image: &str, namespace: &str, name: &str, node: &str, container: &str, folder: &str) -> Value {
+    let mut spec = pod_spec(image, "inspector", &["inspector", container, folder]);
+    spec["nodeName"] = json!(node);
+    spec["hostPID"] = json!(true);
+    spec["securityContext"] = json!({"runAsUser": 0, "seccompProfile": {"type": "RuntimeDefault"}});
+    spec["volumes"] = json!([{"name": "logs", "hostPath": {"path": folder, "type": "Directory"}}]);
+    spec["containers"][0]["volumeMounts"] = json!([{"name": "logs", "mountPath": folder, "readOnly": true}]);
+    deployment(namespace, name, json!({}), spec)
 }
 
 pub fn backend(image: &str, namespace: &str, name: &str) -> Value {

@@ -3,6 +3,7 @@
 
 mod agents;
 mod cluster;
+mod inspector;
 mod manifests;
 mod namespace;
 mod pipeline;
@@ -10,8 +11,9 @@ mod scene;
 pub mod spec;
 mod writer;
 
-pub use agents::{Agent, Books, Role};
+pub use agents::{Agent, Role};
 pub use cluster::{Applied, Cluster, SYSTEM_NAMESPACE};
-pub use pipeline::{Pipeline, Rollback, Status};
-pub use scene::{Outcome, Scene};
+pub use inspector::Inspector;
+pub use pipeline::{Pipeline, Rollback, SinkStatus, Status};
+pub use scene::Scene;
 pub use writer::Writer;

@@ -4,7 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Agent, Books, Cluster, Role, agents, manifests};
+use super::{Agent, Cluster, Role, agents, manifests};
+use crate::metrics::{Books, Metrics};
 use crate::wait;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -15,6 +16,7 @@ pub struct Status {
     pub candidate_revision: String,
     pub message: String,
     pub rollbacks: Vec<Rollback>,
+    pub sinks: Vec<SinkStatus>,
     observed_generation: i64,
     conditions: Vec<Value>,
 }
@@ -29,6 +31,16 @@ pub struct Rollback {
     pub duplicates: u64,
     pub dropped: u64,
     pub lost_bytes: u64,
+}
+
+/// A sink that is under pressure on some node.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SinkStatus {
+    pub name: String,
+    pub rung: String,
+    pub nodes: u32,
+    pub buffer_percent: u32,
 }
 
 impl Status {
@@ -69,9 +81,18 @@ impl Pipeline {
         self.cluster.kubectl(&["annotate", "--overwrite", &self.reference(), &annotation]).map(drop)
     }
 
+    fn object(&self) -> Result<Value> {
+        self.cluster.get(&format!("/apis/lockrise.dev/v1alpha1/clusterpipelines/{}", self.name))
+    }
+
+    /// The agents of the fleet that it names.
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        self.cluster.agents_of(self.object()?["spec"]["fleet"].as_str().unwrap_or(agents::DEFAULT_FLEET))
+    }
+
     /// The status of the current spec. One that describes an earlier spec is an error.
     pub fn status(&self) -> Result<Status> {
-        let object: Value = self.cluster.get(&format!("/apis/lockrise.dev/v1alpha1/clusterpipelines/{}", self.name))?;
+        let object = self.object()?;
         let status = Status::deserialize(&object["status"]).context("it has no status")?;
         ensure!(object["metadata"]["generation"] == status.observed_generation, "the status is stale: {status:?}");
         Ok(status)
@@ -114,7 +135,7 @@ impl Pipeline {
         Ok(agents::revision(&self.cluster.metrics(agent)?, &self.reference(), role))
     }
 
-    /// Waits until every agent has this stable revision and tries no other.
+    /// Waits until every agent of the default fleet has this stable revision and tries no other.
     pub fn await_everywhere(&self, revision: &str) -> Result<()> {
         let agents = self.cluster.agents()?;
         wait::until(&format!("every agent to run only {revision}"), || {
@@ -128,18 +149,17 @@ impl Pipeline {
         })
     }
 
-    /// The fleet's counters, at a moment when every agent's balance and nothing is in flight.
+    /// The fleet's record counters, at a moment when every agent's books are settled.
     pub fn books(&self) -> Result<Books> {
-        let agents = self.cluster.agents()?;
-        let idle_metrics = |agent: &Agent| {
-            wait::until("the books to balance with nothing in flight", || {
+        let settled_metrics = |agent: &Agent| {
+            wait::until(&format!("the books on {} to settle", agent.node), || {
                 let metrics = self.cluster.metrics(agent)?;
-                let books = Books::of(&metrics, &self.reference())?;
-                ensure!(books.in_flight == 0 && books.balance(), "{}: {books:?}", agent.node);
-                Ok(metrics)
+                metrics.settled_books(Some(&self.reference()))?;
+                Ok(metrics.0)
             })
         };
-        Books::of(&agents.iter().map(idle_metrics).collect::<Result<String>>()?, &self.reference())
+        let all = self.agents()?.iter().map(settled_metrics).collect::<Result<_>>()?;
+        Metrics(all).settled_books(Some(&self.reference()))
     }
 }
 

@@ -7,9 +7,9 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::namespace::Namespace;
-use super::{Books, Cluster, Pipeline, Writer, manifests};
-use crate::count::Count;
+use super::{Applied, Cluster, Pipeline, Writer, manifests};
 use crate::line::Line;
+use crate::outcome::Outcome;
 use crate::pod::PORT;
 use crate::pod::ledger::Report;
 use crate::wait;
@@ -28,15 +28,6 @@ pub struct Scene {
     backend_pod: String,
     namespace: Namespace,
     other_namespaces: Vec<Namespace>,
-}
-
-/// The end of a run.
-#[derive(Debug)]
-pub struct Outcome {
-    pub total: Count,
-    pub by_writer: BTreeMap<String, Count>,
-    pub books: Books,
-    pub report: Report,
 }
 
 impl Scene {
@@ -111,6 +102,21 @@ impl Scene {
         Ok(serde_json::from_str(&report)?)
     }
 
+    /// Makes the backend refuse every request, or take them again.
+    pub fn set_outage(&self, is_down: bool) -> Result<()> {
+        let path = format!("/outage/{is_down}");
+        self.cluster.ask_pod(Method::POST, self.namespace(), &self.backend_pod, PORT, &path).map(drop)
+    }
+
+    /// Starts a fleet with the scene's name. It lasts until the result is dropped.
+    pub fn start_fleet(&self, spec: Value) -> Result<Applied> {
+        let metadata = json!({"name": self.namespace()});
+        let fleet = json!({"apiVersion": "lockrise.dev/v1alpha1", "kind": "Fleet", "metadata": metadata, "spec": spec});
+        let (fleet, name) = (self.cluster.apply_for_now(fleet)?, format!("fleet.lockrise.dev/{}", self.namespace()));
+        self.cluster.kubectl(&["wait", "--for=condition=Ready", "--timeout=2m", &name])?;
+        Ok(fleet)
+    }
+
     /// Has each writer write a gate's worth of lines, and waits until the last of them, or a later one, arrives.
     pub fn await_traffic(&self) -> Result<()> {
         self.writers.iter().try_for_each(|writer| {
@@ -148,15 +154,7 @@ impl Scene {
 
         let books = self.pipeline.books()?;
         ensure!(books.delivered > 0 && books.dropped == 0, "{books:?}");
-        let report = self.report()?;
-        ensure!(report.faults.is_empty(), "the backend found faults: {:#?}", report.faults);
-        ensure!(report.writers.keys().eq(written.keys()), "lines came from {:?}", report.writers.keys());
-        let count = |(writer, lines)| {
-            let count = Count::of(lines, &report.writers[&writer].copies, &wanted);
-            (writer, count)
-        };
-        let by_writer: BTreeMap<_, _> = written.into_iter().map(count).collect();
-        Ok(Outcome { total: by_writer.values().copied().sum(), by_writer, books, report })
+        Outcome::new(written, self.report()?, books, wanted)
     }
 
     /// As `finish`, and each wanted line must have arrived exactly once, as the agents' own count says.
@@ -164,13 +162,5 @@ impl Scene {
         let outcome = self.finish(wanted)?;
         outcome.check_exact()?;
         Ok(outcome)
-    }
-}
-
-impl Outcome {
-    pub fn check_exact(&self) -> Result<()> {
-        ensure!(self.total.is_exact(), "lines are missing, repeated or unwanted: {:#?}", self.by_writer);
-        ensure!(self.books.delivered == self.report.records, "{} arrived, but {:?}", self.report.records, self.books);
-        Ok(())
     }
 }

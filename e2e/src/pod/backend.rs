@@ -1,11 +1,13 @@
 //! An OTLP logs backend over HTTP and gRPC. It decodes with the OpenTelemetry project's own types.
 //!
-//! `GET /report` returns its ledger.
+//! `GET /report` returns its ledger. After `POST /outage/true` it refuses every request, until `POST /outage/false`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use axum::Router;
+use axum::extract::Path;
 use axum::routing::{get, post};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
@@ -16,29 +18,44 @@ use tokio::sync::Mutex;
 use tonic::codec::CompressionEncoding;
 use tonic::service::Routes;
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Report};
 
 const PROTOBUF: &str = "application/x-protobuf";
 const UNCOMPRESSED: &str = "identity";
 
 #[derive(Clone, Default)]
-struct Backend(Arc<Mutex<Ledger>>);
-
-pub fn routes() -> Router {
-    let backend = Backend::default();
-    let grpc = LogsServiceServer::new(backend.clone())
-        .accept_compressed(CompressionEncoding::Gzip)
-        .accept_compressed(CompressionEncoding::Zstd);
-    let reporter = backend.clone();
-    Routes::new(grpc)
-        .into_axum_router()
-        .route("/v1/logs", post(move |headers, body| backend.export_http(headers, body)))
-        .route("/report", get(async move || serde_json::json!(reporter.0.lock().await.report()).to_string()))
+pub struct Backend {
+    ledger: Arc<Mutex<Ledger>>,
+    is_down: Arc<AtomicBool>,
 }
 
 impl Backend {
+    pub fn routes(&self) -> Router {
+        let grpc = LogsServiceServer::new(self.clone())
+            .accept_compressed(CompressionEncoding::Gzip)
+            .accept_compressed(CompressionEncoding::Zstd);
+        let (receiver, reporter, switch) = (self.clone(), self.clone(), self.clone());
+        Routes::new(grpc)
+            .into_axum_router()
+            .route("/v1/logs", post(move |headers, body| receiver.export_http(headers, body)))
+            .route("/report", get(async move || serde_json::json!(reporter.ledger.lock().await.report()).to_string()))
+            .route("/outage/{is_down}", post(async move |Path(is_down)| switch.set_outage(is_down)))
+    }
+
+    pub fn set_outage(&self, is_down: bool) {
+        self.is_down.store(is_down, Ordering::Relaxed);
+    }
+
+    /// Looks at the ledger from a thread outside the server.
+    pub fn read<T>(&self, look: impl FnOnce(&Report) -> T) -> T {
+        look(self.ledger.blocking_lock().report())
+    }
+
     async fn export_http(self, headers: HeaderMap, body: Bytes) -> (StatusCode, [(&'static str, &'static str); 1]) {
-        let mut ledger = self.0.lock().await;
+        if self.is_down.load(Ordering::Relaxed) {
+            return (StatusCode::SERVICE_UNAVAILABLE, [("content-type", PROTOBUF)]);
+        }
+        let mut ledger = self.ledger.lock().await;
         let status = match decode(&headers, &body) {
             Ok(request) => {
                 ledger.enter(transport("HTTP", &headers, "content-encoding"), &request);
@@ -59,8 +76,11 @@ impl LogsService for Backend {
         &self,
         request: tonic::Request<ExportLogsServiceRequest>,
     ) -> Result<tonic::Response<ExportLogsServiceResponse>, tonic::Status> {
+        if self.is_down.load(Ordering::Relaxed) {
+            return Err(tonic::Status::unavailable("an outage"));
+        }
         let transport = transport("GRPC", request.metadata().as_ref(), "grpc-encoding");
-        self.0.lock().await.enter(transport, request.get_ref());
+        self.ledger.lock().await.enter(transport, request.get_ref());
         Ok(tonic::Response::new(ExportLogsServiceResponse::default()))
     }
 }

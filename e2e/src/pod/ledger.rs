@@ -91,7 +91,7 @@ impl Ledger {
         if !body.contains(&line.message(writer)) {
             self.fault(format!("{name} is damaged"));
         }
-        let stream = if line.on_stderr() { "stderr" } else { "stdout" };
+        let stream = line.stream();
         if attributes.get("log.iostream").is_none_or(|found| found != stream) {
             self.fault(format!("{name} does not say that it came from {stream}"));
         }

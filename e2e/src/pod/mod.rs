@@ -1,6 +1,7 @@
-//! The programs that run in test pods: chatty writers, and a backend that keeps a ledger of what arrives.
+//! The programs that run in test pods: chatty writers, a backend that keeps a ledger, and a node's inspector.
 
 pub mod backend;
+pub mod inspector;
 pub mod ledger;
 pub mod writer;
 

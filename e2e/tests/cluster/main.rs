@@ -1,8 +1,14 @@
 //! Lockrise on a real cluster, judged by numbered lines counted at a backend. Run them with `make cluster-test`.
+//!
+//! `damage` and `full_disk` run the same agent program alone, on this machine.
 
+mod damage;
 mod delivery;
+mod flood;
+mod full_disk;
 mod gates;
 mod invalid;
+mod local;
 mod offsets;
 mod schema;
 mod secrets;

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use lockrise_e2e::harness::spec::{self, HEALTH_CHECK_FILTER, INVERTED_FILTER};
-use lockrise_e2e::harness::{Outcome, Rollback, Scene};
+use lockrise_e2e::harness::{Rollback, Scene};
 use lockrise_e2e::line::Line;
+use lockrise_e2e::outcome::Outcome;
 use serde_json::json;
 
 use crate::{ENDLESS, turn};

@@ -9,10 +9,7 @@ use crate::turn;
 fn deliver_with(scene: &Scene, storage: Value) -> Result<()> {
     let name = scene.namespace();
     let fleet = json!({"storage": storage, "hostPaths": [{"path": "/var/log/containers"}], "supplementalGroups": [4]});
-    let fleet =
-        json!({"apiVersion": "lockrise.dev/v1alpha1", "kind": "Fleet", "metadata": {"name": name}, "spec": fleet});
-    let _fleet = scene.cluster.apply_for_now(fleet)?;
-    scene.cluster.kubectl(&["wait", "--for=condition=Ready", "--timeout=2m", &format!("fleet.lockrise.dev/{name}")])?;
+    let _fleet = scene.start_fleet(fleet)?;
     let mut spec = scene.spec();
     spec["fleet"] = json!(name);
     scene.start(&spec).map(drop)

@@ -1,0 +1,60 @@
+//! A container's log file of numbered lines, written as containerd writes it.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::line::Line;
+
+const FRAGMENT_BYTES: usize = 16 << 10;
+
+/// One thread writes it. It holds no descriptor between writes, so there can be thousands.
+pub struct Log {
+    pub name: String,
+    path: PathBuf,
+    written: AtomicUsize,
+}
+
+/// Makes the folder that the kubelet would for a pod, and returns the path of its live log.
+pub fn new_log_path(pod_logs: &Path, namespace: &str, pod: &str, uid: u64) -> Result<PathBuf> {
+    let folder = pod_logs.join(format!("{namespace}_{pod}_6f1c9a52-7be0-4d3a-9c41-{uid:012x}/app"));
+    fs::create_dir_all(&folder)?;
+    Ok(folder.join("0.log"))
+}
+
+impl Log {
+    /// `name` is that of the pod, its namespace and the writer in its lines.
+    pub fn new(pod_logs: &Path, name: &str, uid: u64) -> Result<Self> {
+        Ok(Self { name: name.to_owned(), path: new_log_path(pod_logs, name, name, uid)?, written: 0.into() })
+    }
+
+    pub fn written(&self) -> usize {
+        self.written.load(Ordering::Relaxed)
+    }
+
+    pub fn write(&self, lines: usize) -> Result<()> {
+        self.write_as(lines, |line| line.json(&self.name))
+    }
+
+    /// `body` must give text in which the backend can find the line.
+    pub fn write_as(&self, lines: usize, mut body: impl FnMut(Line) -> String) -> Result<()> {
+        let mut text = Vec::new();
+        for line in (self.written()..).take(lines).map(Line) {
+            let body = body(line);
+            let mut fragments = body.as_bytes().chunks(FRAGMENT_BYTES).peekable();
+            while let Some(fragment) = fragments.next() {
+                let tag = if fragments.peek().is_some() { 'P' } else { 'F' };
+                write!(text, "{:.9} {} {tag} ", Timestamp::now(), line.stream())?;
+                text.extend_from_slice(fragment);
+                text.push(b'\n');
+            }
+        }
+        File::options().append(true).create(true).open(&self.path)?.write_all(&text)?;
+        self.written.fetch_add(lines, Ordering::Relaxed);
+        Ok(())
+    }
+}

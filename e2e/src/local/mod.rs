@@ -1,0 +1,11 @@
+//! Runs the agent's program on this machine, with no cluster: log files in a folder, and a backend on loopback.
+
+mod agent;
+mod log;
+mod process;
+mod site;
+
+pub use agent::{Agent, Launch, Rung};
+pub use log::{Log, new_log_path};
+pub use process::{Cost, Process};
+pub use site::Site;
