@@ -20,6 +20,9 @@ const SLICE_BYTES: u64 = 128 << 10;
 /// A job with a costly condition ends early, so that other pipelines get their turn on the workers.
 const TURN: Duration = Duration::from_millis(50);
 
+/// An unfinished record of this size is worth going past a job's allowance for, by this much at a time.
+const LARGE_RECORD_BYTES: usize = 16 << 10;
+
 pub struct Job {
     pub reads: Vec<Read>,
     /// The job ends once it has read, or encoded, this much.
@@ -164,12 +167,17 @@ impl Progress {
     ) -> io::Result<()> {
         if self.to.offset() < self.read.until && allowance.input > 0 {
             let mut source = Source::open(&self.read.file, self.to.offset(), self.read.inflater.take())?;
-            while self.to.offset() < self.read.until && allowance.input > 0 && self.ending == Ending::Open {
-                let len = (self.read.until - self.to.offset()).min(SLICE_BYTES).min(allowance.input as u64);
+            while self.to.offset() < self.read.until && self.ending == Ending::Open {
+                let room = match allowance.input {
+                    0 if self.is_inside_large_record() => LARGE_RECORD_BYTES,
+                    0 => break,
+                    left => left,
+                };
+                let len = (self.read.until - self.to.offset()).min(SLICE_BYTES).min(room as u64);
                 let read = self.frame_slice(&mut source, len as usize, batch)?;
                 self.treat(batch, Cut::Either, time, out);
                 let is_spent = out.len() >= allowance.output || Instant::now() >= allowance.deadline;
-                allowance.input = if is_spent { 0 } else { allowance.input - read };
+                allowance.input = if is_spent { 0 } else { allowance.input.saturating_sub(read) };
             }
             if !source.is_still(&self.read.file)? {
                 return Err(io::ErrorKind::NotFound.into());
@@ -187,6 +195,15 @@ impl Progress {
             self.ending = Ending::Closed(closing);
         }
         Ok(())
+    }
+
+    /// Such a record is read to its end in one job. Left unfinished, it would be copied into every job and save.
+    fn is_inside_large_record(&self) -> bool {
+        let overrun = self.to.offset() - self.read.from.offset();
+        let is_first = self.tally.read.records == 0 && overrun < 4 * self.framing().max_record_bytes as u64;
+        is_first
+            && self.to.held_bytes() >= LARGE_RECORD_BYTES
+            && matches!(self.read.treatment, Treatment::Deliver(Some(_), _))
     }
 
     fn framing(&self) -> Framing {

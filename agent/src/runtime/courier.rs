@@ -9,6 +9,7 @@ use bytes::Bytes;
 use lockrise_engine::Amount;
 use tokio::sync::mpsc::UnboundedSender;
 
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use super::Event;
@@ -27,10 +28,15 @@ pub struct Courier {
     pub workers: Arc<Workers>,
     pub disk: Arc<Disk>,
     pub writer: Writer,
+    /// Spills wait here, before they take any memory, and not in the writer's queue.
+    pub spill_turns: Arc<Semaphore>,
     pub events: UnboundedSender<Event>,
 }
 
 impl Courier {
+    /// One is made while another is written.
+    pub const SPILLS_AT_ONCE: usize = 2;
+
     pub fn carry_out(&self, Order { ticket, work, calls }: Order) {
         let sink = ticket.destination.as_ref().map(|destination| destination.name.as_str());
         let span = tracing::info_span!("sink", pipeline = ?ticket.pipeline, name = ?sink.unwrap_or_default());
@@ -81,6 +87,7 @@ impl Courier {
     }
 
     async fn spill(&self, ticket: &Ticket, job: Job) -> io::Result<Completion> {
+        let _turn = self.spill_turns.acquire().await.map_err(io::Error::other)?;
         let (progress, body, made) = self.make(ticket, job).await?;
         if body.is_empty() {
             return Ok(Completion::Acknowledged { progress, rejected: 0, at: epoch_nanos() });

@@ -15,7 +15,7 @@ use prost::Message;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use self::courier::Courier;
 use self::probes::Vitals;
@@ -113,7 +113,13 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     }
 
     let writer = Writer::start(disk.clone(), settings.buffer_write_rate)?;
-    let courier = Courier { workers: Workers::new(budget.workers), disk, writer, events: events_sender };
+    let courier = Courier {
+        workers: Workers::new(budget.workers),
+        disk,
+        writer,
+        spill_turns: Arc::new(Semaphore::new(Courier::SPILLS_AT_ONCE)),
+        events: events_sender,
+    };
     let channels = Channels { logs, cluster, assignments, events, needs, reports };
     let mut supervisor =
         Supervisor { agent, store, state_health, vitals, channels, courier, work: Work::new(Instant::now()) };

@@ -315,7 +315,11 @@ impl Request {
 }
 
 fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, Agent, Arc<Disk>) {
-    let state = store.load().unwrap();
+    let mut state = store.load().unwrap();
+    // Loading stamps these with the real time, which the rig's has run ahead of.
+    for file in Arc::make_mut(&mut state.logs).iter_mut().flat_map(|log| &mut Arc::make_mut(log).files) {
+        (file.first_seen, file.changed) = (now, now);
+    }
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
     let mut catalog = Catalog::open(
         dir.join("pods"),
