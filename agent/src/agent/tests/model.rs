@@ -1,6 +1,5 @@
 //! Random schedules of writes, rotations, bad canaries, backend faults and restarts, against a list of what was said.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -203,7 +202,10 @@ impl Model {
         self.rig.limits.job_bytes = usize::MAX;
         for _ in 0..100 {
             self.rig.run(3);
-            if self.rig.report().replays.iter().all(|replay| replay.done) {
+            let (_, pipeline) = self.rig.agent.pipelines().next().unwrap();
+            let is_caught_up =
+                pipeline.lag(self.rig.lane(), self.rig.agent.node()) == 0 && self.rig.lane().queue.is_empty();
+            if is_caught_up && self.rig.report().replays.iter().all(|replay| replay.done) {
                 break;
             }
         }
@@ -224,7 +226,9 @@ impl Model {
         let invented: Vec<_> = received.iter().filter(|it| !is_known(&it.body)).collect();
         let story = (&self.sources, &self.apps, &self.trace);
         assert!(not_once.is_empty() && invented.is_empty(), "seed {seed}: {not_once:?} {invented:?} {story:?}");
-        assert_eq!(received.iter().map(|it| &it.uid).collect::<BTreeSet<_>>().len(), received.len(), "seed {seed}");
+        let is_shared = |uid: &String| received.iter().filter(|it| it.uid == *uid).count() > 1;
+        let sharing: Vec<_> = received.iter().filter(|it| is_shared(&it.uid)).collect();
+        assert!(sharing.is_empty(), "seed {seed}: one id for {sharing:?} {story:?}");
         assert_eq!(self.rig.books().in_flight.records, 0, "seed {seed}");
         assert!(self.rig.books().file_bytes_lost == 0 || !destroyed.is_empty(), "seed {seed}: bytes lost: {story:?}");
     }
