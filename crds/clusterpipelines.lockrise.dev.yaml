@@ -234,6 +234,15 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  onFailure:
+                    description: "What a failed gate does: Rollback (the default), or Pause, which leaves the candidate where it is."
+                    pattern: ^(?i)(Rollback|Pause)$
+                    type: string
+                  release:
+                    description: >-
+                      Names this change, such as a tag or a commit. A waitFor step then matches by
+                      this name and not by the hash.
+                    type: string
                   rollback:
                     description: What a rollback does about the records that the abandoned revision handled.
                     properties:
@@ -262,16 +271,242 @@ spec:
                       the nodes, then canaries on 10% and 50%. `[]` goes straight to settling. A first
                       revision goes live at once unless steps are listed.
                     items:
-                      description: One step. Set exactly one of `shadow`, `canary` and `pause`.
+                      description: One step. Set exactly one of `shadow`, `canary`, `pause` and `waitFor`.
                       properties:
                         canary:
                           description: Compares both revisions on live logs while the candidate delivers.
                           properties:
+                            apps:
+                              description: >-
+                                Only these containers get the candidate, and only nodes that run one are
+                                eligible.
+                              properties:
+                                containers:
+                                  description: Containers, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: Namespaces, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                namespaces:
+                                  description: Namespaces, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                selector:
+                                  description: Pods, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             duration:
                               description: >-
                                 The least time that the step takes. The default is 30s. A gate that fails ends
                                 it early.
                               type: string
+                            mirror:
+                              description: "In a shadow step: a sink that gets the candidate's output, to be looked at before the cut-over."
+                              properties:
+                                file:
+                                  description: A file on the node, or the agent's standard output.
+                                  properties:
+                                    path:
+                                      description: >-
+                                        The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                                        default) is standard output.
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: >-
+                                    Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                                    sink to a new endpoint.
+                                  type: string
+                                otlp:
+                                  description: An OpenTelemetry Protocol backend.
+                                  properties:
+                                    compression:
+                                      description: None (the default), Gzip or Zstd.
+                                      pattern: ^(?i)(None|Gzip|Zstd)$
+                                      type: string
+                                    endpoint:
+                                      description: >-
+                                        An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                                        already ends with it.
+                                      type: string
+                                    headers:
+                                      description: Added to every request. Over gRPC they are metadata.
+                                      items:
+                                        description: >-
+                                          A header of every request. It has exactly one of value, secretKeyRef and
+                                          resourceAttribute.
+                                        properties:
+                                          fallback:
+                                            description: >-
+                                              The whole value for a resource that lacks resourceAttribute. By default the
+                                              header is then left out.
+                                            type: string
+                                          name:
+                                            description: The header's name, such as Authorization or X-Scope-OrgID.
+                                            type: string
+                                          prefix:
+                                            description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                            type: string
+                                          resourceAttribute:
+                                            description: >-
+                                              Takes the value from this attribute of the records' resource, such as
+                                              k8s.namespace.name.
+                                            type: string
+                                          secretKeyRef:
+                                            description: Takes the value from a Secret, without white space at its ends.
+                                            properties:
+                                              key:
+                                                description: The key in that Secret.
+                                                type: string
+                                              name:
+                                                description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                                type: string
+                                            required:
+                                            - name
+                                            - key
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          value:
+                                            description: >-
+                                              A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                              the nodes.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    protocol:
+                                      description: HTTP (the default) or GRPC. Both carry protobuf.
+                                      pattern: ^(?i)(HTTP|GRPC)$
+                                      type: string
+                                    tls:
+                                      description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                                      properties:
+                                        ca:
+                                          description: >-
+                                            PEM certificates of the only authorities to trust. The default is the public
+                                            ones.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientCertificate:
+                                          description: The PEM certificate chain to present. It needs clientKey.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientKey:
+                                          description: The unencrypted PEM private key of clientCertificate.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        serverName:
+                                          description: >-
+                                            The name that the backend's certificate must have. The default is the
+                                            endpoint's host.
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - endpoint
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               description: Only nodes with these labels are eligible.
                               properties:
@@ -307,8 +542,9 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             nodes:
                               description: >-
-                                A count, or a share of the eligible nodes, rounded up. The default is 10%.
-                                Nodes with traffic come first.
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%, or
+                                all of them if nodeSelector or apps is set. Nodes are spread over zones, and those
+                                with traffic come first.
                               x-kubernetes-int-or-string: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -316,7 +552,7 @@ spec:
                           description: Holds the rollout where it is. The gates stay on.
                           properties:
                             duration:
-                              description: "How long to hold. Without it, until the pipeline is annotated `lockrise.dev/promote: <candidate revision>`."
+                              description: "How long to hold. Without it, until the object is annotated `lockrise.dev/promote: <candidate revision>`."
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -325,11 +561,237 @@ spec:
                             Compares both revisions on recent and live logs. Stable delivers, so no record
                             can be harmed.
                           properties:
+                            apps:
+                              description: >-
+                                Only these containers get the candidate, and only nodes that run one are
+                                eligible.
+                              properties:
+                                containers:
+                                  description: Containers, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: Namespaces, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                namespaces:
+                                  description: Namespaces, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                selector:
+                                  description: Pods, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             duration:
                               description: >-
                                 The least time that the step takes. The default is 30s. A gate that fails ends
                                 it early.
                               type: string
+                            mirror:
+                              description: "In a shadow step: a sink that gets the candidate's output, to be looked at before the cut-over."
+                              properties:
+                                file:
+                                  description: A file on the node, or the agent's standard output.
+                                  properties:
+                                    path:
+                                      description: >-
+                                        The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                                        default) is standard output.
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: >-
+                                    Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                                    sink to a new endpoint.
+                                  type: string
+                                otlp:
+                                  description: An OpenTelemetry Protocol backend.
+                                  properties:
+                                    compression:
+                                      description: None (the default), Gzip or Zstd.
+                                      pattern: ^(?i)(None|Gzip|Zstd)$
+                                      type: string
+                                    endpoint:
+                                      description: >-
+                                        An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                                        already ends with it.
+                                      type: string
+                                    headers:
+                                      description: Added to every request. Over gRPC they are metadata.
+                                      items:
+                                        description: >-
+                                          A header of every request. It has exactly one of value, secretKeyRef and
+                                          resourceAttribute.
+                                        properties:
+                                          fallback:
+                                            description: >-
+                                              The whole value for a resource that lacks resourceAttribute. By default the
+                                              header is then left out.
+                                            type: string
+                                          name:
+                                            description: The header's name, such as Authorization or X-Scope-OrgID.
+                                            type: string
+                                          prefix:
+                                            description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                            type: string
+                                          resourceAttribute:
+                                            description: >-
+                                              Takes the value from this attribute of the records' resource, such as
+                                              k8s.namespace.name.
+                                            type: string
+                                          secretKeyRef:
+                                            description: Takes the value from a Secret, without white space at its ends.
+                                            properties:
+                                              key:
+                                                description: The key in that Secret.
+                                                type: string
+                                              name:
+                                                description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                                type: string
+                                            required:
+                                            - name
+                                            - key
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          value:
+                                            description: >-
+                                              A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                              the nodes.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    protocol:
+                                      description: HTTP (the default) or GRPC. Both carry protobuf.
+                                      pattern: ^(?i)(HTTP|GRPC)$
+                                      type: string
+                                    tls:
+                                      description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                                      properties:
+                                        ca:
+                                          description: >-
+                                            PEM certificates of the only authorities to trust. The default is the public
+                                            ones.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientCertificate:
+                                          description: The PEM certificate chain to present. It needs clientKey.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientKey:
+                                          description: The unencrypted PEM private key of clientCertificate.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        serverName:
+                                          description: >-
+                                            The name that the backend's certificate must have. The default is the
+                                            endpoint's host.
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - endpoint
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             nodeSelector:
                               description: Only nodes with these labels are eligible.
                               properties:
@@ -365,9 +827,30 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             nodes:
                               description: >-
-                                A count, or a share of the eligible nodes, rounded up. The default is 10%.
-                                Nodes with traffic come first.
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%, or
+                                all of them if nodeSelector or apps is set. Nodes are spread over zones, and those
+                                with traffic come first.
                               x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        waitFor:
+                          description: >-
+                            Holds the rollout until the same release is stable on another cluster, and
+                            fails if it was rolled back there.
+                          properties:
+                            key:
+                              description: The key in that Secret. The default is `kubeconfig`.
+                              type: string
+                            kubeconfigSecret:
+                              description: >-
+                                A Secret in the operator's namespace that holds a kubeconfig, with no plugins
+                                and no references to files.
+                              type: string
+                            pipeline:
+                              description: The ClusterPipeline there. The default is this one's name.
+                              type: string
+                          required:
+                          - kubeconfigSecret
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
@@ -811,11 +1294,172 @@ spec:
                         minimum: 0
                         type: integer
                     type: object
+                  apps:
+                    description: The containers that the candidate delivers for. Empty means all.
+                    items:
+                      description: A set of containers. Every part that is set must match.
+                      properties:
+                        containers:
+                          description: Containers, by name.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                        namespaces:
+                          description: Namespaces, by name.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                  comparedApps:
+                    description: The containers that the revisions are compared on. Empty means all.
+                    items:
+                      description: A set of containers. Every part that is set must match.
+                      properties:
+                        containers:
+                          description: Containers, by name.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                        namespaces:
+                          description: Namespaces, by name.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
                   comparison:
                     description: Counts the comparisons of this rollout. Agents start from zero when it changes.
                     format: int64
                     minimum: 0
                     type: integer
+                  crashing:
+                    description: Fingerprints of the nodes whose agents were crashing before the rollout began.
+                    type: string
                   delivering:
                     description: >-
                       Fingerprints of the nodes where the candidate delivers. While settling, it
@@ -824,9 +1468,170 @@ spec:
                   exchangeAfter:
                     description: Nodes that give no evidence are not exchanged before this time.
                     type: string
-                  expectDropped:
-                    description: "`expect.dropped` of the last valid spec."
-                    type: string
+                  expect:
+                    description: "`expect` of the last valid spec."
+                    properties:
+                      dropped:
+                        description: "A CEL condition: records that the change is meant to drop, as the processor that drops them sees them."
+                        type: string
+                    type: object
+                  failure:
+                    description: The failure that has paused the rollout.
+                    properties:
+                      advice:
+                        description: How to accept the change if it was meant.
+                        type: string
+                      generation:
+                        description: The generation of the spec at the time. Any later one is tried.
+                        format: int64
+                        type: integer
+                      message:
+                        description: The gate, the figures and the processor responsible.
+                        type: string
+                      reason:
+                        description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
+                        type: string
+                      resendChanged:
+                        description: A gate failed on records that were changed, so a repair sends those again.
+                        type: boolean
+                      revision:
+                        description: The revision that was rolled back.
+                        type: string
+                    type: object
+                  mirror:
+                    description: The sink that gets the candidate's output from the nodes that only compare it.
+                    properties:
+                      file:
+                        description: A file on the node, or the agent's standard output.
+                        properties:
+                          path:
+                            description: >-
+                              The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                              default) is standard output.
+                            type: string
+                        type: object
+                      name:
+                        description: >-
+                          Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                          sink to a new endpoint.
+                        type: string
+                      otlp:
+                        description: An OpenTelemetry Protocol backend.
+                        properties:
+                          compression:
+                            description: None (the default), Gzip or Zstd.
+                            pattern: ^(?i)(None|Gzip|Zstd)$
+                            type: string
+                          endpoint:
+                            description: >-
+                              An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                              already ends with it.
+                            type: string
+                          headers:
+                            description: Added to every request. Over gRPC they are metadata.
+                            items:
+                              description: >-
+                                A header of every request. It has exactly one of value, secretKeyRef and
+                                resourceAttribute.
+                              properties:
+                                fallback:
+                                  description: >-
+                                    The whole value for a resource that lacks resourceAttribute. By default the
+                                    header is then left out.
+                                  type: string
+                                name:
+                                  description: The header's name, such as Authorization or X-Scope-OrgID.
+                                  type: string
+                                prefix:
+                                  description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                  type: string
+                                resourceAttribute:
+                                  description: >-
+                                    Takes the value from this attribute of the records' resource, such as
+                                    k8s.namespace.name.
+                                  type: string
+                                secretKeyRef:
+                                  description: Takes the value from a Secret, without white space at its ends.
+                                  properties:
+                                    key:
+                                      description: The key in that Secret.
+                                      type: string
+                                    name:
+                                      description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                value:
+                                  description: >-
+                                    A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                    the nodes.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                          protocol:
+                            description: HTTP (the default) or GRPC. Both carry protobuf.
+                            pattern: ^(?i)(HTTP|GRPC)$
+                            type: string
+                          tls:
+                            description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                            properties:
+                              ca:
+                                description: >-
+                                  PEM certificates of the only authorities to trust. The default is the public
+                                  ones.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              clientCertificate:
+                                description: The PEM certificate chain to present. It needs clientKey.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              clientKey:
+                                description: The unencrypted PEM private key of clientCertificate.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              serverName:
+                                description: >-
+                                  The name that the backend's certificate must have. The default is the
+                                  endpoint's host.
+                                type: string
+                            type: object
+                        required:
+                        - endpoint
+                        type: object
+                    required:
+                    - name
+                    type: object
                   nodes:
                     description: The names of up to ten nodes of the stage.
                     items:
@@ -835,6 +1640,10 @@ spec:
                   offsets:
                     description: "`rollback.offsets` of the last valid spec."
                     pattern: ^(?i)(Repair|Rewind|Keep)$
+                    type: string
+                  onFailure:
+                    description: "`onFailure` of the last valid spec."
+                    pattern: ^(?i)(Rollback|Pause)$
                     type: string
                   promotionRequested:
                     description: A promotion was requested. It ends the current or the next pause.
@@ -851,6 +1660,9 @@ spec:
                   shadowing:
                     description: Fingerprints of the nodes where the candidate is only compared.
                     type: string
+                  startedAt:
+                    description: When the rollout began.
+                    type: string
                   step:
                     description: The current step, counted from 0.
                     format: int64
@@ -860,8 +1672,8 @@ spec:
                     description: When the step's time began. Unset while it has no node.
                     type: string
                   stepType:
-                    description: Shadow, Canary, Pause or Settle.
-                    pattern: ^(?i)(Shadow|Canary|Pause|Settle)$
+                    description: Shadow, Canary, Pause, WaitFor or Settle.
+                    pattern: ^(?i)(Shadow|Canary|Pause|WaitFor|Settle)$
                     type: string
                   tried:
                     description: Fingerprints of the nodes that gave this step no evidence.
@@ -926,6 +1738,11 @@ spec:
                     description: The revision that was stable before.
                     type: string
                 type: object
+              promotedInFull:
+                description: >-
+                  The stable revision was promoted in full, so its redactions apply to what is
+                  still buffered.
+                type: boolean
               rejected:
                 description: >-
                   Why the spec's revision was rolled back. While this is set, it is not tried
@@ -942,17 +1759,32 @@ spec:
                     description: The gate, the figures and the processor responsible.
                     type: string
                   reason:
-                    description: GateFailed or LoadFailed.
+                    description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
                     type: string
+                  resendChanged:
+                    description: A gate failed on records that were changed, so a repair sends those again.
+                    type: boolean
                   revision:
                     description: The revision that was rolled back.
                     type: string
                 type: object
+              release:
+                description: "`rollout.release` of the last valid spec. The phase says how that release has fared."
+                type: string
               requests:
                 description: The annotations as last seen. A value acts once, when it is first seen.
                 properties:
+                  abort:
+                    description: The value of `lockrise.dev/abort`.
+                    type: string
                   promote:
                     description: The value of `lockrise.dev/promote`.
+                    type: string
+                  promoteFull:
+                    description: The value of `lockrise.dev/promote-full`.
+                    type: string
+                  replay:
+                    description: The value of `lockrise.dev/replay`.
                     type: string
                   retry:
                     description: The value of `lockrise.dev/retry`.
@@ -1046,7 +1878,9 @@ spec:
                       minimum: 0
                       type: integer
                     reason:
-                      description: GateFailed, LoadFailed, Superseded, Reverted or FleetChanged.
+                      description: >-
+                        GateFailed, LoadFailed, Aborted, UpstreamRolledBack, Superseded, Reverted or
+                        FleetChanged.
                       type: string
                     rejected:
                       description: Records replayed, but refused by the backend as invalid or too old.
@@ -1058,6 +1892,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    resendChanged:
+                      description: A gate failed on records that were changed, so a repair sends those again.
+                      type: boolean
                     revision:
                       description: The hash of the sources, processors and sinks.
                       type: string

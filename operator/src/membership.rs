@@ -1,6 +1,7 @@
 //! Keeps the roster in step with the cluster's fleets, nodes and agent pods.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use futures::Stream;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -10,6 +11,7 @@ use kube::{Api, ResourceExt};
 use lockrise_api::{FLEET_LABEL, FleetSpec};
 
 use crate::hub::{Hub, now};
+use crate::rollout::Crash;
 use crate::roster::{Roster, Seat};
 use crate::watch::{Change, catch_up, changes};
 use crate::{Context, kinds};
@@ -51,11 +53,27 @@ fn apply_node(roster: &mut Roster, name: String, node: Option<Node>) -> bool {
     let Some(node) = node else { return roster.remove_node(&name) };
     let conditions = node.status.and_then(|status| status.conditions).unwrap_or_default();
     let ready = conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
-    roster.put_node(&name, node.metadata.labels.unwrap_or_default(), ready)
+    let created_at = node.metadata.creation_timestamp.map(|time| SystemTime::from(time.0).into()).unwrap_or_default();
+    roster.put_node(&name, node.metadata.labels.unwrap_or_default(), ready, created_at)
 }
 
 fn apply_pod(roster: &mut Roster, name: String, pod: Option<Pod>) -> bool {
-    roster.set_pod(name, pod.as_ref().and_then(seat_of), now())
+    let seat = pod.as_ref().and_then(seat_of);
+    let has_moved = roster.set_pod(name, seat.clone(), now());
+    let crash = seat.zip(pod.as_ref().and_then(last_crash));
+    crash.is_some_and(|(seat, crash)| roster.note_crash(&seat, crash, now())) || has_moved
+}
+
+/// A pod that is being deleted was asked to end, and an exit code of 0 follows a signal to stop. A container that the
+/// kubelet finds dead after the node's restart has the reason `Unknown`.
+fn last_crash(pod: &Pod) -> Option<Crash> {
+    let status = pod.status.as_ref().filter(|_| pod.metadata.deletion_timestamp.is_none())?;
+    let states =
+        status.container_statuses.iter().flatten().flat_map(|container| [&container.state, &container.last_state]);
+    let ended = states.flatten().filter_map(|state| state.terminated.as_ref()).find(|ended| ended.exit_code != 0)?;
+    let reason = ended.reason.as_deref().unwrap_or("Error");
+    let at = SystemTime::from(ended.finished_at.as_ref()?.0).into();
+    (!reason.ends_with("Unknown")).then(|| Crash { at, reason: reason.into() })
 }
 
 /// Where a pod is an agent: it has a fleet's label, belongs to that fleet's DaemonSet and is on a node.

@@ -7,7 +7,7 @@ use lockrise_api::Labels;
 use lockrise_api::status::{NodeId, Timestamp};
 use lockrise_protocol::{PipelineReport, Report};
 
-use crate::rollout::{Agent, Presence};
+use crate::rollout::{Agent, Crash, Presence};
 
 /// One fleet's place on one node. State on the node's disk belongs to the seat, and outlives any pod.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +31,7 @@ struct Node {
     id: NodeId,
     labels: Arc<Labels>,
     ready: bool,
+    created_at: Timestamp,
 }
 
 #[derive(Default)]
@@ -38,6 +39,7 @@ struct Occupant {
     pods: usize,
     session: Option<u64>,
     since: Timestamp,
+    last_crash: Option<Crash>,
     reports: HashMap<String, Arc<PipelineReport>>,
 }
 
@@ -69,8 +71,8 @@ impl Roster {
         }
     }
 
-    pub fn put_node(&mut self, name: &str, labels: Labels, ready: bool) -> bool {
-        let node = Node { id: NodeId::of(name), labels: Arc::new(labels), ready };
+    pub fn put_node(&mut self, name: &str, labels: Labels, ready: bool, created_at: Timestamp) -> bool {
+        let node = Node { id: NodeId::of(name), labels: Arc::new(labels), ready, created_at };
         let changed = self.nodes.get(name) != Some(&node);
         self.nodes.insert(name.into(), node);
         changed
@@ -94,6 +96,15 @@ impl Roster {
             self.pods.insert(name, seat);
         }
         true
+    }
+
+    pub fn note_crash(&mut self, seat: &Seat, crash: Crash, now: Timestamp) -> bool {
+        let mut is_news = false;
+        self.update(seat, now, |occupant| {
+            is_news = occupant.last_crash.as_ref().is_none_or(|last| last.at < crash.at);
+            occupant.last_crash = occupant.last_crash.take().filter(|_| !is_news).or(Some(crash));
+        });
+        is_news
     }
 
     /// A new session takes the seat from any other. Its first report comes with it.
@@ -128,13 +139,25 @@ impl Roster {
         let selector = self.fleets.get(fleet);
         let agent = |(name, node): (&Arc<str>, &Node)| {
             let is_selected = |selector: &&Labels| selector.iter().all(|(k, v)| node.labels.get(k) == Some(v));
-            let (presence, since, report) = match self.occupants.get(&**name).and_then(|seats| seats.get(fleet)) {
+            let occupant = self.occupants.get(&**name).and_then(|seats| seats.get(fleet));
+            let last_crash = occupant.and_then(|occupant| occupant.last_crash.clone());
+            let (presence, since, report) = match occupant {
                 Some(occupant) => (occupant.presence(), occupant.since, occupant.reports.get(pipeline).cloned()),
                 // Its pod may have been between two lives just as the operator started.
                 None => selector.filter(is_selected).map(|_| (Presence::Vacant, self.started, None))?,
             };
             let (labels, node_ready) = (node.labels.clone(), node.ready);
-            Some(Agent { node: name.clone(), id: node.id, labels, node_ready, presence, since, report })
+            Some(Agent {
+                node: name.clone(),
+                id: node.id,
+                labels,
+                node_ready,
+                node_created_at: node.created_at,
+                presence,
+                since,
+                last_crash,
+                report,
+            })
         };
         self.nodes.iter().filter_map(agent).collect()
     }

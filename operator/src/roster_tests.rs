@@ -20,7 +20,7 @@ fn report(rollout: &str, recent_records: u64) -> Report {
 fn roster() -> Roster {
     let mut roster = Roster::new(at(1));
     roster.set_fleet("default".to_owned(), Some(Labels::new()));
-    roster.put_node("a", Labels::new(), true);
+    roster.put_node("a", Labels::new(), true, Timestamp::default());
     roster
 }
 

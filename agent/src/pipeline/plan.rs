@@ -118,11 +118,11 @@ struct Loader {
 impl Loader {
     fn trial(&mut self, trial: &protocol::Trial) -> Result<Trial, LoadFailure> {
         let candidate = self.release(&trial.candidate.clone().unwrap_or_default())?;
-        let expect =
-            trial.expect_dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
-                revision: candidate.revision.hash.clone(),
-                message: format!("spec.rollout.expect.dropped: {why}"),
-            })?;
+        let declared: lockrise_api::Expect = serde_json::from_str(&trial.expect).unwrap_or_default();
+        let expect = declared.dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
+            revision: candidate.revision.hash.clone(),
+            message: format!("spec.rollout.expect.dropped: {why}"),
+        })?;
         Ok(Trial {
             candidate,
             delivers: trial.delivers,

@@ -46,8 +46,8 @@ impl Pipeline {
         let active = self.plan.active();
         let judged = self.plan.trial.as_ref().map(|trial| &trial.candidate).or(active);
         let destinations = judged.iter().flat_map(|release| &release.revision.destinations);
-        let failures =
-            destinations.filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()? }));
+        let failures = destinations
+            .filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()?, is_mirror: false }));
         PipelineReport {
             name: self.name.to_string(),
             rollout: active.map(|active| active.rollout.clone()).unwrap_or_default(),
@@ -68,6 +68,8 @@ impl Pipeline {
             failing_sinks: failures.collect(),
             probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
             sink_pressure: self.ledger.lanes.iter().filter(|lane| lane.rung() != Rung::Normal).map(pressure).collect(),
+            sought_logs: None,
+            health: None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod delivery;
 mod error;
 mod fleet;
+mod gates;
 mod header;
 pub mod manifest;
 mod pipeline;
@@ -16,22 +17,25 @@ mod selector;
 mod sink;
 mod source;
 pub mod status;
+mod step;
 mod volume;
 
 pub use delivery::{Delivery, MAX_SHED_RULES, RateLimit, RateStage, ShedRule, WhenFull};
 pub use error::{FieldError, from_value};
 pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Toleration};
+pub use gates::{Analysis, Expect};
 pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};
 pub use reading::{Multiline, Preset, Reading, StartAt};
 pub use revision::RevisionSpec;
-pub use rollout::{Analysis, Expect, OffsetPolicy, Pause, RollbackPolicy, Rollout, Stage, Step, StepKind};
+pub use rollout::{OffsetPolicy, OnFailure, RollbackPolicy, Rollout};
 pub use scalar::{Duration, NodeCount, Percent, Size};
 pub use secret::{CA_SECRET, SINK_SECRET_LABEL, SecretKeyRef, SecretValues};
 pub use selector::{LabelSelector, Labels, Requirement, SelectorOperator};
 pub use sink::{Compression, FileSink, OtlpSink, Protocol, Sink, SinkKind, Tls};
 pub use source::{Files, PodLogs, PodMatch, Source, SourceKind};
+pub use step::{Pause, Stage, Step, StepKind, WaitFor};
 pub use volume::{Claim, EmptyDir, HostFolder, StateVolume, Storage};
 
 pub const GROUP: &str = "lockrise.dev";
@@ -42,9 +46,15 @@ pub const API_VERSION: &str = "lockrise.dev/v1alpha1";
 pub const FLEET_LABEL: &str = "lockrise.dev/fleet";
 /// A pod with this annotation set to `true` is left out of every `podLogs` source.
 pub const EXCLUDE_ANNOTATION: &str = "lockrise.dev/exclude";
-/// On a pipeline, with the candidate's revision as its value: ends a pause.
+/// On a pipeline or fleet, with the candidate's revision as its value: ends a pause.
 pub const PROMOTE_ANNOTATION: &str = "lockrise.dev/promote";
-/// On a pipeline, with a rolled-back revision as its value: tries it again.
+/// With the spec's revision as its value: makes it stable on every node at once, with no gates.
+pub const PROMOTE_FULL_ANNOTATION: &str = "lockrise.dev/promote-full";
+/// With the candidate's revision as its value: rolls it back.
+pub const ABORT_ANNOTATION: &str = "lockrise.dev/abort";
+/// On a pipeline: sends a past revision's range, or a time range, through the stable revision.
+pub const REPLAY_ANNOTATION: &str = "lockrise.dev/replay";
+/// With a rolled-back revision as its value: tries it again.
 pub const RETRY_ANNOTATION: &str = "lockrise.dev/retry";
 
 /// Keeps defaults out of the serialised form, so that a field added later changes no revision's hash.

@@ -4,7 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::scalar::keywords;
-use crate::{Duration, FieldError, LabelSelector, NodeCount, Percent, is_default};
+use crate::{Analysis, Duration, Expect, FieldError, NodeCount, Percent, Stage, Step, StepKind, is_default};
+
+/// Far above any real rollout.
+const MAX_STEPS: usize = 64;
+/// Room for a commit id with a prefix. It appears in status.
+const MAX_RELEASE_BYTES: usize = 128;
 
 /// How a change is tried, rolled out and taken back. Editing this starts no rollout and abandons none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +25,11 @@ pub struct Rollout {
     pub analysis: Analysis,
     /// Loss that is meant. Everything else is still gated.
     pub expect: Expect,
+    /// What a failed gate does: Rollback (the default), or Pause, which leaves the candidate where it is.
+    pub on_failure: OnFailure,
+    /// Names this change, such as a tag or a commit. A waitFor step then matches by this name and not by the hash.
+    #[serde(skip_serializing_if = "is_default")]
+    pub release: Option<String>,
     /// What a rollback does about the records that the abandoned revision handled.
     pub rollback: RollbackPolicy,
 }
@@ -31,90 +41,11 @@ impl Default for Rollout {
             settle: Duration::from_secs(30),
             analysis: Analysis::default(),
             expect: Expect::default(),
+            on_failure: OnFailure::Rollback,
+            release: None,
             rollback: RollbackPolicy::default(),
         }
     }
-}
-
-/// One step. Set exactly one of `shadow`, `canary` and `pause`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Step {
-    /// Compares both revisions on recent and live logs. Stable delivers, so no record can be harmed.
-    #[serde(skip_serializing_if = "is_default")]
-    pub shadow: Option<Stage>,
-    /// Compares both revisions on live logs while the candidate delivers.
-    #[serde(skip_serializing_if = "is_default")]
-    pub canary: Option<Stage>,
-    /// Holds the rollout where it is. The gates stay on.
-    #[serde(skip_serializing_if = "is_default")]
-    pub pause: Option<Pause>,
-}
-
-/// Where and for how long a candidate is tried.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Stage {
-    /// A count, or a share of the eligible nodes, rounded up. The default is 10%. Nodes with traffic come first.
-    pub nodes: NodeCount,
-    /// Only nodes with these labels are eligible.
-    #[serde(skip_serializing_if = "is_default")]
-    pub node_selector: LabelSelector,
-    /// The least time that the step takes. The default is 30s. A gate that fails ends it early.
-    pub duration: Duration,
-}
-
-impl Default for Stage {
-    fn default() -> Self {
-        Self {
-            nodes: NodeCount::Share(Percent(10.0)),
-            node_selector: LabelSelector::default(),
-            duration: Duration::from_secs(30),
-        }
-    }
-}
-
-/// A hold in a rollout.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Pause {
-    /// How long to hold. Without it, until the pipeline is annotated `lockrise.dev/promote: <candidate revision>`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub duration: Option<Duration>,
-}
-
-/// A step that is known to be of exactly one kind.
-#[derive(Clone, Debug, PartialEq)]
-pub enum StepKind {
-    Shadow(Stage),
-    Canary(Stage),
-    Pause(Pause),
-}
-
-/// The gates that a change must pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Analysis {
-    /// A stage waits until it has compared this many records, summed over its agents. The default is 100. 0 is off.
-    pub min_records: u64,
-    /// The share of stable's records that the candidate may drop. The default is 5%. DEBUG and TRACE records, and
-    /// those declared in `expect.dropped`, are left out of the count.
-    pub max_dropped: Percent,
-}
-
-impl Default for Analysis {
-    fn default() -> Self {
-        Self { min_records: 100, max_dropped: Percent(5.0) }
-    }
-}
-
-/// Loss that is meant.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Expect {
-    /// A CEL condition: records that the change is meant to drop, as the processor that drops them sees them.
-    #[serde(skip_serializing_if = "is_default")]
-    pub dropped: Option<String>,
 }
 
 /// What a rollback does.
@@ -142,34 +73,35 @@ keywords! {
     }
 }
 
+keywords! {
+    #[derive(Default)]
+    OnFailure {
+        #[default]
+        Rollback = "Rollback",
+        Pause = "Pause",
+    }
+}
+
 impl Rollout {
     /// The steps to take, checked, with the default where none are listed.
     pub fn plan(&self) -> Result<Vec<StepKind>, FieldError> {
+        let is_name = |name: &String| (1..=MAX_RELEASE_BYTES).contains(&name.len()) && !name.contains(char::is_control);
+        if !self.release.iter().all(is_name) {
+            let message = format!("must be 1 to {MAX_RELEASE_BYTES} bytes of printable text");
+            return Err(FieldError::new("spec.rollout.release", message));
+        }
         let Some(steps) = &self.steps else {
-            let half = Stage { nodes: NodeCount::Share(Percent(50.0)), ..Stage::default() };
+            let half = Stage { nodes: Some(NodeCount::Share(Percent(50.0))), ..Stage::default() };
             return Ok(vec![
                 StepKind::Shadow(Stage::default()),
                 StepKind::Canary(Stage::default()),
                 StepKind::Canary(half),
             ]);
         };
-        steps.iter().enumerate().map(|(index, step)| step.kind(&format!("spec.rollout.steps[{index}]"))).collect()
-    }
-}
-
-impl Step {
-    fn kind(&self, path: &str) -> Result<StepKind, FieldError> {
-        let checked = |field: &str, stage: &Stage| {
-            stage.node_selector.check(&format!("{path}.{field}.nodeSelector")).map(|()| stage.clone())
-        };
-        match (&self.shadow, &self.canary, &self.pause) {
-            (Some(stage), None, None) => checked("shadow", stage).map(StepKind::Shadow),
-            (None, Some(stage), None) => checked("canary", stage).map(StepKind::Canary),
-            (None, None, Some(pause)) => Ok(StepKind::Pause(pause.clone())),
-            _ => {
-                let message = "set exactly one of shadow, canary and pause; with no settings write `pause: {}`";
-                Err(FieldError::new(path, message))
-            }
+        if steps.len() > MAX_STEPS {
+            let message = format!("has {} entries, and the limit is {MAX_STEPS}", steps.len());
+            return Err(FieldError::new("spec.rollout.steps", message));
         }
+        steps.iter().enumerate().map(|(index, step)| step.kind(&format!("spec.rollout.steps[{index}]"))).collect()
     }
 }

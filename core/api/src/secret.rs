@@ -28,20 +28,29 @@ pub struct SecretKeyRef {
 
 impl SecretKeyRef {
     pub(crate) fn check(&self, path: &str) -> Result<(), FieldError> {
-        let is_made_of = |text: &str, allowed: fn(char) -> bool| {
-            (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(|it| allowed(it) || "-.".contains(it))
-        };
+        self.check_fields(path, "name")
+    }
+
+    pub(crate) fn check_fields(&self, path: &str, name_field: &str) -> Result<(), FieldError> {
         let refuse = |field, message| Err(FieldError::new(format!("{path}.{field}"), message));
-        if !is_made_of(&self.name, |it| it.is_ascii_lowercase() || it.is_ascii_digit()) {
-            refuse("name", "must be a Secret's name: lower-case letters, digits, `-` and `.`")
+        if !is_object_name(&self.name) {
+            refuse(name_field, "must be a Secret's name: lower-case letters, digits, `-` and `.`")
         } else if self.name == CA_SECRET {
-            refuse("name", "is the operator's own Secret")
+            refuse(name_field, "is the operator's own Secret")
         } else if !is_made_of(&self.key, |it| it.is_ascii_alphanumeric() || it == '_') {
             refuse("key", "must be a key of a Secret: letters, digits, `-`, `_` and `.`")
         } else {
             Ok(())
         }
     }
+}
+
+pub(crate) fn is_object_name(name: &str) -> bool {
+    !name.starts_with('.') && is_made_of(name, |it| it.is_ascii_lowercase() || it.is_ascii_digit())
+}
+
+fn is_made_of(text: &str, allowed: fn(char) -> bool) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&text.len()) && text.chars().all(|it| allowed(it) || "-.".contains(it))
 }
 
 impl fmt::Display for SecretKeyRef {

@@ -165,7 +165,7 @@ impl PodLogs {
 }
 
 impl PodMatch {
-    fn check(&self, path: &str) -> Result<(), FieldError> {
+    pub(crate) fn check(&self, path: &str) -> Result<(), FieldError> {
         for (field, names) in [("namespaces", &self.namespaces), ("containers", &self.containers)] {
             // A name that Kubernetes would refuse can never match, and would silently select nothing.
             if let Some((index, name)) = names.iter().enumerate().find(|(_, name)| !is_dns_label(name)) {

@@ -1,4 +1,4 @@
-//! The stream between the operator and its agents. `proto/control.proto` documents each message.
+//! The stream between the operator and its agents. The files in `proto` document each message.
 
 tonic::include_proto!("lockrise.control.v1");
 

@@ -66,7 +66,7 @@ impl History {
         if self.revisions.contains_key(&desired.hash) {
             return Ok(false);
         }
-        let data = Some(RawExtension(serde_json::json!(desired.revision)));
+        let data = Some(RawExtension(desired.stored.clone()));
         let mut revision = ControllerRevision { metadata: self.template.clone(), data, revision: number.into() };
         revision.metadata.name = Some(format!("{}-{}", revision.name_any(), desired.hash));
         revision.labels_mut().insert(REVISION_LABEL.to_owned(), desired.hash.clone());

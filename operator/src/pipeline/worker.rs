@@ -6,7 +6,7 @@ use kube::api::DynamicObject;
 use kube::{Api, Resource, ResourceExt};
 use lockrise_api::manifest::qualified_name;
 use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
-use lockrise_api::{PROMOTE_ANNOTATION, RETRY_ANNOTATION};
+
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -130,7 +130,7 @@ impl Worker {
     }
 
     fn decide(&self, status: &PipelineStatus, now: Timestamp) -> Decision {
-        let wanted_fleet = self.desired.as_ref().ok().map(|desired| desired.spec.fleet.as_str());
+        let wanted_fleet = self.desired.as_ref().ok().map(|desired| desired.fleet.as_str());
         let roster = self.context.hub.roster();
         let missing_fleet = wanted_fleet.filter(|fleet| !roster.has_fleet(fleet)).map(Problem::fleet_not_found);
         let agents = roster.agents(status.fleet.as_deref().or(wanted_fleet).unwrap_or_default(), &self.name);
@@ -140,12 +140,12 @@ impl Worker {
         let needed = self.history.secret_keys().chain(desired);
         let missing_secrets = MissingSecrets::among(needed, &self.context.hub.secrets().borrow());
 
-        let annotation = |key: &str| self.object.annotations().get(key).cloned();
         let observed = Observed {
+            subject: rollout::Subject::Pipeline,
             uid: self.object.metadata.uid.as_deref().unwrap_or_default(),
             generation: self.object.metadata.generation.unwrap_or_default(),
             desired: missing_fleet.as_ref().map_or(self.desired.as_ref(), Err),
-            requests: Requests { promote: annotation(PROMOTE_ANNOTATION), retry: annotation(RETRY_ANNOTATION) },
+            requests: Requests::among(self.object.annotations()),
             agents: &agents,
             missing_secrets: &missing_secrets,
             now,

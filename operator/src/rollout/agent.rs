@@ -21,15 +21,25 @@ pub enum Presence {
     Vacant,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Crash {
+    pub at: Timestamp,
+    /// As the kubelet gives it, such as `OOMKilled` or `Error`.
+    pub reason: Arc<str>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Agent {
     pub node: Arc<str>,
     pub id: NodeId,
     pub labels: Arc<Labels>,
     pub node_ready: bool,
+    pub node_created_at: Timestamp,
     pub presence: Presence,
     /// When `presence` last changed, or the operator started.
     pub since: Timestamp,
+    /// The last time that its container ended without being asked to.
+    pub last_crash: Option<Crash>,
     /// The last word on this pipeline. It outlives the connection, but not the operator.
     pub report: Option<Arc<PipelineReport>>,
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use lockrise_api::status::{self, NodeId, NodeSet, PipelineStatus, StepType};
-use lockrise_api::{OffsetPolicy, RevisionSpec, SecretKeyRef};
+use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef, Sink};
 use lockrise_protocol::{self as wire, PipelineAssignment, Revision, Rollback, Trial};
+use serde_json::json;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assigned {
@@ -51,7 +52,10 @@ impl Assigned {
                 candidate: Some(release(&candidate.release)),
                 delivers: false,
                 stage: candidate.stage(),
-                expect_dropped: candidate.expect_dropped.clone(),
+                expect: json!(candidate.expect).to_string(),
+                apps: as_json(&candidate.apps),
+                compared_apps: as_json(&candidate.compared_apps),
+                mirror: candidate.mirror.as_ref().map(|mirror| json!(mirror).to_string()),
             },
             is_settling: candidate.step_type == StepType::Settle,
             delivering: candidate.delivering.clone(),
@@ -65,17 +69,27 @@ impl Assigned {
                 OffsetPolicy::Keep => wire::OffsetPolicy::Keep,
             };
             let abandoned = Some(release(&rollback.abandoned));
-            (rollback.waiting_for.clone(), Rollback { abandoned, policy: policy.into() })
+            (
+                rollback.waiting_for.clone(),
+                Rollback { abandoned, policy: policy.into(), resend_changed: rollback.resend_changed },
+            )
         });
         let for_everyone = PipelineAssignment {
             name: name.to_owned(),
             stable: status.stable.as_ref().map(release),
             previous: status.previous.as_ref().map(|previous| revision(&previous.revision)),
+            redact_buffered: status.promoted_in_full,
+            sought_apps: status
+                .candidate
+                .as_ref()
+                .map(|candidate| as_json(&candidate.compared_apps))
+                .unwrap_or_default(),
             ..PipelineAssignment::default()
         };
         let releases = for_everyone.stable.iter().chain(trial.iter().flat_map(|staged| &staged.trial.candidate));
         let revisions = releases.flat_map(|release| &release.revision).chain(&for_everyone.previous);
-        let secret_keys = revisions.flat_map(|revision| secret_keys(&revision.spec)).collect();
+        let mirrored = status.candidate.iter().flat_map(|candidate| &candidate.mirror).flat_map(Sink::secret_keys);
+        let secret_keys = revisions.flat_map(|revision| secret_keys(&revision.spec)).chain(mirrored.cloned()).collect();
         Some(Self { fleet: status.fleet.clone()?, secret_keys, for_everyone, trial, rollbacks: rollbacks.collect() })
     }
 
@@ -89,15 +103,19 @@ impl Assigned {
     }
 }
 
+fn as_json(apps: &[PodMatch]) -> Vec<String> {
+    apps.iter().map(|apps| json!(apps).to_string()).collect()
+}
+
 impl StagedTrial {
     fn for_node(&self, node: NodeId) -> Option<Trial> {
         if self.is_settling || self.delivering.contains(&node) {
-            Some(Trial { delivers: true, ..self.trial.clone() })
+            Some(Trial { delivers: true, mirror: None, ..self.trial.clone() })
         } else if self.shadowing.contains(&node) {
             Some(self.trial.clone())
         } else {
             // Naming the rollout keeps its ranges, and with no stage nothing is compared.
-            self.relieved.contains(&node).then(|| Trial { stage: String::new(), ..self.trial.clone() })
+            self.relieved.contains(&node).then(|| Trial { stage: String::new(), mirror: None, ..self.trial.clone() })
         }
     }
 }

@@ -20,6 +20,10 @@ impl MissingSecrets {
         Self(revisions.into_iter().map(|(hash, keys)| (hash.to_owned(), missing(keys))).collect())
     }
 
+    pub(super) fn hinder(&self, revision: &str) -> bool {
+        self.0.get(revision).is_some_and(|missing| !missing.is_empty())
+    }
+
     /// A sentence, if the stable revision or the candidate lacks a value.
     pub(super) fn describe(&self, status: &PipelineStatus) -> Option<String> {
         let releases = status.stable.iter().chain(status.candidate.iter().map(|candidate| &candidate.release));

@@ -2,13 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use lockrise_api::{FieldError, PipelineSpec, RevisionSpec, SecretKeyRef, StepKind};
+use lockrise_api::{FieldError, PipelineSpec, RevisionSpec, Rollout, SecretKeyRef, Sink, StepKind};
 use lockrise_engine::{Condition, Program};
+
+/// The kind of thing that is rolled out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    Pipeline,
+}
 
 #[derive(Clone, Debug)]
 pub struct Desired {
-    pub spec: PipelineSpec,
-    pub revision: RevisionSpec,
+    pub fleet: String,
+    pub policy: Rollout,
+    /// The revision, as history stores it.
+    pub stored: serde_json::Value,
+    /// The revision, if it is a pipeline's.
+    pub pipeline: Option<RevisionSpec>,
     pub hash: String,
     pub steps: Vec<StepKind>,
     pub secret_keys: BTreeSet<SecretKeyRef>,
@@ -43,12 +53,18 @@ impl Desired {
         if let Some(dropped) = &spec.rollout.expect.dropped {
             Condition::compile(dropped).map_err(|why| FieldError::new("spec.rollout.expect.dropped", why))?;
         }
+        let steps = spec.rollout.plan()?;
+        let mirrors = steps.iter().filter_map(|step| step.stage()?.mirror.as_ref());
+        let secret_keys =
+            revision.secret_keys().into_iter().chain(mirrors.flat_map(Sink::secret_keys).cloned()).collect();
         Ok(Self {
             hash: revision.hash(),
-            steps: spec.rollout.plan()?,
-            secret_keys: revision.secret_keys(),
-            revision,
-            spec,
+            steps,
+            secret_keys,
+            stored: serde_json::json!(revision),
+            pipeline: Some(revision),
+            fleet: spec.fleet,
+            policy: spec.rollout,
         })
     }
 }

@@ -7,7 +7,7 @@ mod assignment;
 mod clock;
 mod credentials;
 mod desired;
-mod evidence;
+mod gates;
 mod pacing;
 mod pressure;
 mod readiness;
@@ -20,10 +20,10 @@ mod steps;
 mod story;
 mod words;
 
-pub use agent::{Agent, Presence};
+pub use agent::{Agent, Crash, Presence};
 pub use assignment::{Assigned, needed_revisions, secret_keys};
 pub use credentials::MissingSecrets;
-pub use desired::{Desired, Problem};
+pub use desired::{Desired, Problem, Subject};
 use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
 pub use pacing::is_urgent;
 
@@ -32,6 +32,7 @@ use clock::Clock;
 
 /// Everything that a decision depends on, besides the status.
 pub struct Observed<'a> {
+    pub subject: Subject,
     pub uid: &'a str,
     pub generation: i64,
     pub desired: Result<&'a Desired, &'a Problem>,

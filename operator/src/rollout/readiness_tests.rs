@@ -48,7 +48,7 @@ fn a_stable_revision_that_does_not_load_is_stalled() {
 #[test]
 fn a_backend_outage_is_told_and_leaves_the_pipeline_ready() {
     let mut bench = Bench::stable(2);
-    let failure = SinkFailure { sink: "backend".to_owned(), reason: "connection failed".to_owned() };
+    let failure = SinkFailure { sink: "backend".to_owned(), reason: "connection failed".to_owned(), is_mirror: false };
     bench.report(1, |report| report.failing_sinks.push(failure));
     assert_eq!(bench.condition(), ("Ready", "Stable"));
     bench.assert_says("sink backend is failing on node-1 (connection failed)");

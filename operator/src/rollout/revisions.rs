@@ -13,9 +13,9 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
     pass.status.rejected.take_if(|rejected| rejected.generation != generation);
     close_window(pass, desired);
     if let Some(candidate) = &mut pass.status.candidate {
-        candidate.offsets = Some(desired.spec.rollout.rollback.offsets);
+        candidate.offsets = Some(desired.policy.rollback.offsets);
     }
-    if !move_to_fleet(pass, &desired.spec.fleet) {
+    if !move_to_fleet(pass, &desired.fleet) {
         return;
     }
 
@@ -32,7 +32,7 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
     }
 
     let release = next_release(pass, desired);
-    let lists_steps = desired.spec.rollout.steps.as_ref().is_some_and(|steps| !steps.is_empty());
+    let lists_steps = desired.policy.steps.as_ref().is_some_and(|steps| !steps.is_empty());
     if is_previous {
         return_to_previous(pass, desired, release);
     } else if pass.status.stable.is_none() && !lists_steps {
@@ -40,7 +40,7 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
         pass.status.stable = Some(release);
     } else {
         pass.events.push(Event::normal("RolloutStarted", format!("Revision {} is the candidate.", desired.hash)));
-        let mut candidate = Candidate { release, ..Candidate::default() };
+        let mut candidate = Candidate { release, started_at: pass.clock.now, ..Candidate::default() };
         steps::enter(pass, &mut candidate, desired, 0);
         pass.status.candidate = Some(candidate);
     }
@@ -56,7 +56,7 @@ pub fn promote(pass: &mut Pass, desired: &Desired, release: Release) {
 }
 
 fn close_window(pass: &mut Pass, desired: &Desired) {
-    let window = desired.spec.rollout.rollback.window.0;
+    let window = desired.policy.rollback.window.0;
     pass.status.previous.take_if(|previous| pass.clock.has_reached(previous.replaced_at + window));
 }
 
@@ -73,7 +73,7 @@ fn return_to_previous(pass: &mut Pass, desired: &Desired, release: Release) {
     let note = format!("The spec returned to {}, so revision {} is rolled back.", desired.hash, reverted.revision);
     pass.events.push(Event::normal("Reverted", note));
     let everyone = pass.agents.iter().map(|agent| agent.id).collect();
-    rollback::open(pass, reverted, everyone, desired.spec.rollout.rollback.offsets, "Reverted");
+    rollback::open(pass, reverted, everyone, desired.policy.rollback.offsets, "Reverted");
 }
 
 /// False while the old fleet still has replays to finish: its agents free their state when the pipeline leaves.

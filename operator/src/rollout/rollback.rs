@@ -24,6 +24,7 @@ pub fn open(pass: &mut Pass, abandoned: Release, holders: NodeSet, offsets: Offs
         reason: reason.to_owned(),
         time: pass.clock.now,
         offsets,
+        resend_changed: false,
         done: holders.is_empty(),
         figures: ReplayFigures::default(),
         pending_bytes: 0,

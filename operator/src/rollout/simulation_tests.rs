@@ -137,7 +137,7 @@ impl Simulation {
             self.allowed = (0, 0);
         }
         let step = self.bench.desired.as_ref().ok().and_then(|desired| desired.steps.get(candidate.step));
-        let width = |nodes: NodeCount| nodes.of(usize::MAX);
+        let width = |nodes: Option<NodeCount>| nodes.unwrap().of(usize::MAX);
         match (candidate.step_type, step) {
             (StepType::Settle, _) => return,
             (_, Some(StepKind::Canary(stage))) => self.allowed.0 = self.allowed.0.max(width(stage.nodes)),

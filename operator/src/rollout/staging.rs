@@ -9,7 +9,7 @@ use std::time::Duration;
 use lockrise_api::status::{Candidate, NodeSet, StepType};
 use lockrise_api::{Stage, StepKind};
 
-use super::evidence::Evidence;
+use super::gates::Evidence;
 use super::{Agent, Pass, Presence};
 
 /// How long nodes get to show any evidence. A shadow reads recent logs at once, so a node with traffic needs far less.
@@ -28,6 +28,11 @@ pub fn staged<'a>(candidate: &Candidate, agents: &[&'a Agent]) -> Vec<&'a Agent>
     agents.iter().copied().filter(takes_part).collect()
 }
 
+/// Whether the agent runs the candidate, or has delivered with it.
+pub fn was_given(candidate: &Candidate, agent: &Agent) -> bool {
+    candidate.step_type == StepType::Settle || is_picked(candidate, agent) || candidate.relieved.contains(&agent.id)
+}
+
 fn is_picked(candidate: &Candidate, agent: &Agent) -> bool {
     candidate.delivering.contains(&agent.id) || candidate.shadowing.contains(&agent.id)
 }
@@ -39,7 +44,12 @@ pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) 
     for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.tried] {
         set.retain(|id| known.contains(id));
     }
-    let still_absent = |agent: &&&Agent| !agent.is_connected() && candidate.absent.contains(&agent.id);
+    // An agent that has never started on a new node has not seen the candidate.
+    let is_new = |agent: &Agent| {
+        agent.report.is_none() && candidate.step_started_at.is_some_and(|start| start < agent.node_created_at)
+    };
+    let still_absent =
+        |agent: &&&Agent| !agent.is_connected() && (candidate.absent.contains(&agent.id) || is_new(agent));
     candidate.absent = pass.agents.iter().filter(still_absent).map(|agent| agent.id).collect();
 
     if let Some(StepKind::Shadow(stage) | StepKind::Canary(stage)) = step {
@@ -48,9 +58,18 @@ pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) 
         for agent in pass.agents.iter().filter(|agent| agent.is_down()) {
             relieve(candidate, agent);
         }
+        aim(candidate, stage);
         let eligible = ranked(pass, candidate, stage);
         fill(candidate, stage, &eligible);
         exchange_idle(pass, candidate, &eligible);
+    }
+}
+
+fn aim(candidate: &mut Candidate, stage: &Stage) {
+    candidate.mirror = stage.mirror.clone();
+    candidate.compared_apps = stage.apps.iter().cloned().collect();
+    if candidate.step_type == StepType::Canary {
+        candidate.apps = candidate.compared_apps.clone();
     }
 }
 
@@ -67,7 +86,7 @@ fn ranked<'a>(pass: &Pass<'a>, candidate: &Candidate, stage: &Stage) -> Vec<&'a 
 fn fill(candidate: &mut Candidate, stage: &Stage, eligible: &[&Agent]) {
     let members = eligible.iter().filter(|agent| agent.presence != Presence::Vacant || is_picked(candidate, agent));
     let delivering = eligible.iter().filter(|agent| candidate.delivering.contains(&agent.id)).count();
-    let room = stage.nodes.of(members.count()).saturating_sub(delivering);
+    let room = stage.size(members.count()).saturating_sub(delivering);
 
     let shadowed = std::mem::take(&mut candidate.shadowing);
     let available = |agent: &&&Agent| {

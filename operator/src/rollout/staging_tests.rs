@@ -82,7 +82,7 @@ fn an_agent_that_dies_on_a_healthy_node_holds_the_step_and_costs_no_other_node()
     let mut bench = Bench::rolling(3, &[canary(1)]);
     bench.compare(0, 1000, 0);
     bench.set_presence(0, Presence::Away);
-    bench.wait(3000);
+    bench.wait(89);
     assert_eq!((bench.staged(true), bench.condition()), (vec![0], ("Reconciling", "WaitingForAgents")));
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use lockrise_api::status::{Candidate, NodeSet, Rejection, StepType};
+use lockrise_api::status::{Candidate, NodeSet, StepType};
 use lockrise_api::{PROMOTE_ANNOTATION, StepKind};
 
-use super::evidence::Evidence;
+use super::gates::{self, Case, Evidence, Failure};
 use super::words::{count, nodes, sink_failure};
 use super::{Agent, Desired, Pass, rejection, requests, revisions, staging};
 use crate::events::Event;
@@ -47,7 +47,7 @@ pub fn advance(pass: &mut Pass) -> Option<Hold> {
                 return None;
             }
             StepType::Pause => candidate.promotion_requested = false,
-            StepType::Shadow | StepType::Canary => {}
+            StepType::Shadow | StepType::Canary | StepType::WaitFor => {}
         }
         let next = candidate.step.saturating_add(1);
         enter(pass, &mut candidate, desired, next);
@@ -56,12 +56,14 @@ pub fn advance(pass: &mut Pass) -> Option<Hold> {
     hold
 }
 
-fn judge(pass: &Pass, candidate: &Candidate, desired: Option<&Desired>) -> Option<Rejection> {
-    rejection::judge(pass, candidate, desired.is_some_and(|desired| is_over(pass, candidate, desired)))
+fn judge(pass: &Pass, candidate: &Candidate, desired: Option<&Desired>) -> Option<Failure> {
+    let step_is_over = desired.is_some_and(|desired| is_over(pass, candidate, desired));
+    gates::judge(&Case { pass, candidate, staged: staging::staged(candidate, &pass.agents), step_is_over })
 }
 
 fn restage(pass: &Pass, candidate: &mut Candidate, desired: &Desired) {
     let step = step(candidate, desired);
+    gates::note_crashing(pass, candidate);
     staging::restage(pass, candidate, step);
     let staged = staging::staged(candidate, &pass.agents);
     candidate.nodes = staged.iter().take(NAMED_NODES).map(|agent| agent.node.to_string()).collect();
@@ -74,6 +76,7 @@ fn restage(pass: &Pass, candidate: &mut Candidate, desired: &Desired) {
 
 /// Begins step `index`. The one after the last is settling.
 pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, index: usize) {
+    gates::note_crashing(pass, candidate);
     candidate.step = index;
     candidate.step_type = type_of(desired.steps.get(index));
     candidate.step_started_at = None;
@@ -85,6 +88,7 @@ pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, inde
     }
     if candidate.step_type == StepType::Settle {
         candidate.absent = pass.agents.iter().filter(|agent| !agent.is_connected()).map(|agent| agent.id).collect();
+        (candidate.apps, candidate.compared_apps, candidate.mirror) = Default::default();
         for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.relieved] {
             *set = NodeSet::default();
         }
@@ -93,6 +97,7 @@ pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, inde
         StepType::Shadow => "ShadowStarted",
         StepType::Canary => "CanaryStarted",
         StepType::Pause => "Paused",
+        StepType::WaitFor => "WaitingForCluster",
         StepType::Settle => "Settling",
     };
     pass.events.push(Event::normal(reason, format!("{}.", position(candidate, desired))));
@@ -110,12 +115,12 @@ pub fn position(candidate: &Candidate, desired: &Desired) -> String {
 
 /// An edit of the policy applies at once and abandons nothing.
 fn adopt_policy(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired) {
-    let policy = &desired.spec.rollout;
+    let policy = &desired.policy;
     candidate.analysis = policy.analysis.clone();
     candidate.offsets = Some(policy.rollback.offsets);
-    if candidate.expect_dropped != policy.expect.dropped {
+    if candidate.expect != policy.expect {
         // What was counted so far was excused by another rule.
-        candidate.expect_dropped = policy.expect.dropped.clone();
+        candidate.expect = policy.expect.clone();
         candidate.comparison = candidate.comparison.wrapping_add(1);
         candidate.step_started_at.take_if(|_| candidate.step_type != StepType::Pause);
     }
@@ -134,6 +139,7 @@ fn type_of(step: Option<&StepKind>) -> StepType {
         Some(StepKind::Shadow(_)) => StepType::Shadow,
         Some(StepKind::Canary(_)) => StepType::Canary,
         Some(StepKind::Pause(_)) => StepType::Pause,
+        Some(StepKind::WaitFor(_)) => StepType::WaitFor,
         None => StepType::Settle,
     }
 }
@@ -142,7 +148,8 @@ fn duration(candidate: &Candidate, desired: &Desired) -> Option<Duration> {
     match step(candidate, desired) {
         Some(StepKind::Shadow(stage) | StepKind::Canary(stage)) => Some(stage.duration.0),
         Some(StepKind::Pause(pause)) => pause.duration.map(|duration| duration.0),
-        None => Some(desired.spec.rollout.settle.0),
+        Some(StepKind::WaitFor(_)) => None,
+        None => Some(desired.policy.settle.0),
     }
 }
 

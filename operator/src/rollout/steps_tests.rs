@@ -56,7 +56,7 @@ fn min_records_zero_still_waits_for_the_agent_to_load_the_candidate() {
 fn a_failing_or_unprobed_sink_holds_the_step_until_it_answers() {
     let mut bench = Bench::rolling(3, &[shadow(1)]);
     bench.compare(0, 1000, 0);
-    let failure = SinkFailure { sink: "backend".to_owned(), reason: "HTTP 503".to_owned() };
+    let failure = SinkFailure { sink: "backend".to_owned(), reason: "HTTP 503".to_owned(), is_mirror: false };
     bench.report(0, |report| (report.failing_sinks, report.probing) = (vec![failure], true));
     bench.wait(3000);
     assert_eq!(bench.condition(), ("Reconciling", "SinkFailing"));
@@ -109,7 +109,7 @@ fn an_edit_of_expect_starts_the_comparison_again() {
     bench.compare(0, 99, 99);
     let after = bench.assignments()[0].trial.clone().unwrap();
     assert_ne!(after.stage, before.stage);
-    assert_eq!((after.candidate, after.expect_dropped.as_deref()), (before.candidate, Some(BAD_FILTER)));
+    assert_eq!((after.candidate, after.expect), (before.candidate, json!({"dropped": BAD_FILTER}).to_string()));
 }
 
 #[test]

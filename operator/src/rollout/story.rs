@@ -55,7 +55,7 @@ fn summarise(pass: &Pass, before: &PipelineStatus, hold: Option<Hold>) -> (Phase
     if let Some(rejection) = &status.rejected {
         return (Phase::RolledBack, rolled_back(status, rejection));
     }
-    let fleet = &desired.spec.fleet;
+    let fleet = &desired.fleet;
     let Some(stable) = status.stable.as_ref().filter(|_| status.fleet.as_ref() == Some(fleet)) else {
         let message = format!("The pipeline moves to fleet {fleet} once the old fleet has finished its replays.");
         return (Phase::Progressing, Summary::new(Health::Reconciling, "Moving", message));

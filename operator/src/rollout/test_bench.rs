@@ -55,7 +55,17 @@ pub fn agent(number: usize, since: Timestamp) -> Agent {
     let node = format!("node-{number}");
     let labels = Arc::new([("name".to_owned(), node.clone())].into());
     let (id, presence) = (NodeId::of(&node), Presence::Connected);
-    Agent { node: node.into(), id, labels, node_ready: true, presence, since, report: None }
+    Agent {
+        node: node.into(),
+        id,
+        labels,
+        node_ready: true,
+        node_created_at: since,
+        presence,
+        since,
+        last_crash: None,
+        report: None,
+    }
 }
 
 impl Bench {
@@ -104,7 +114,19 @@ impl Bench {
         let (generation, desired, requests) = (*generation, desired.as_ref(), requests.clone());
         let needed = desired.ok().map(|desired| (desired.hash.as_str(), &desired.secret_keys));
         let missing_secrets = &MissingSecrets::among(needed, &self.secrets);
-        decide(&self.status, &Observed { uid, generation, desired, requests, agents, missing_secrets, now: *now })
+        decide(
+            &self.status,
+            &Observed {
+                subject: Subject::Pipeline,
+                uid,
+                generation,
+                desired,
+                requests,
+                agents,
+                missing_secrets,
+                now: *now,
+            },
+        )
     }
 
     /// Decides and stores, through JSON as the API server does.

@@ -172,9 +172,11 @@ impl Model {
     fn change_revision(&mut self) {
         let rollout = format!("bad-{}", self.rollbacks.len());
         match self.canary.take() {
-            Some(canary) => {
-                self.rollbacks.push(Rollback { abandoned: Some(canary), policy: OffsetPolicy::Repair.into() })
-            }
+            Some(canary) => self.rollbacks.push(Rollback {
+                abandoned: Some(canary),
+                policy: OffsetPolicy::Repair.into(),
+                ..Rollback::default()
+            }),
             None if self.rng.bool() => {
                 self.canary = {
                     let processors = json!([{"drop": {"when": "body.contains('x')"}}]);

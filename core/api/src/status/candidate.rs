@@ -3,18 +3,20 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{NodeSet, Release, Timestamp};
+use super::{NodeSet, Rejection, Release, Timestamp};
 use crate::scalar::keywords;
-use crate::{Analysis, OffsetPolicy, is_default};
+use crate::{Analysis, Expect, OffsetPolicy, OnFailure, PodMatch, Sink, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Candidate {
     #[serde(flatten)]
     pub release: Release,
+    /// When the rollout began.
+    pub started_at: Timestamp,
     /// The current step, counted from 0.
     pub step: usize,
-    /// Shadow, Canary, Pause or Settle.
+    /// Shadow, Canary, Pause, WaitFor or Settle.
     pub step_type: StepType,
     /// When the step's time began. Unset while it has no node.
     #[serde(skip_serializing_if = "is_default")]
@@ -45,11 +47,29 @@ pub struct Candidate {
     /// Nodes that give no evidence are not exchanged before this time.
     #[serde(skip_serializing_if = "is_default")]
     pub exchange_after: Option<Timestamp>,
+    /// Fingerprints of the nodes whose agents were crashing before the rollout began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub crashing: NodeSet,
+    /// The containers that the candidate delivers for. Empty means all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub apps: Vec<PodMatch>,
+    /// The containers that the revisions are compared on. Empty means all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compared_apps: Vec<PodMatch>,
+    /// The sink that gets the candidate's output from the nodes that only compare it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mirror: Option<Sink>,
     /// The gates of the last valid spec. They stay on while the spec is invalid.
     pub analysis: Analysis,
-    /// `expect.dropped` of the last valid spec.
+    /// `expect` of the last valid spec.
     #[serde(skip_serializing_if = "is_default")]
-    pub expect_dropped: Option<String>,
+    pub expect: Expect,
+    /// `onFailure` of the last valid spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_failure: OnFailure,
+    /// The failure that has paused the rollout.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure: Option<Rejection>,
     /// `rollback.offsets` of the last valid spec.
     #[serde(skip_serializing_if = "is_default")]
     pub offsets: Option<OffsetPolicy>,
@@ -62,6 +82,7 @@ keywords! {
         Shadow = "Shadow",
         Canary = "Canary",
         Pause = "Pause",
+        WaitFor = "WaitFor",
         Settle = "Settle",
     }
 }

@@ -4,8 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Candidate, Condition, RollbackStatus, SinkStatus, Timestamp};
-use crate::is_default;
 use crate::scalar::keywords;
+use crate::{
+    ABORT_ANNOTATION, Labels, PROMOTE_ANNOTATION, PROMOTE_FULL_ANNOTATION, REPLAY_ANNOTATION, RETRY_ANNOTATION,
+    is_default,
+};
 
 /// What runs, what is being rolled out, and what was taken back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +40,12 @@ pub struct PipelineStatus {
     /// The rollout that made the stable revision.
     #[serde(skip_serializing_if = "is_default")]
     pub stable: Option<Release>,
+    /// The stable revision was promoted in full, so its redactions apply to what is still buffered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promoted_in_full: bool,
+    /// `rollout.release` of the last valid spec. The phase says how that release has fared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub release: Option<String>,
     /// The rollout under way.
     #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Candidate>,
@@ -84,28 +93,53 @@ pub struct Previous {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Rejection {
     /// The revision that was rolled back.
     pub revision: String,
     /// The generation of the spec at the time. Any later one is tried.
     pub generation: i64,
-    /// GateFailed or LoadFailed.
+    /// GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
     pub reason: String,
     /// The gate, the figures and the processor responsible.
     pub message: String,
     /// How to accept the change if it was meant.
     #[serde(skip_serializing_if = "is_default")]
     pub advice: String,
+    /// A gate failed on records that were changed, so a repair sends those again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resend_changed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Requests {
     /// The value of `lockrise.dev/promote`.
     #[serde(skip_serializing_if = "is_default")]
     pub promote: Option<String>,
+    /// The value of `lockrise.dev/promote-full`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub promote_full: Option<String>,
+    /// The value of `lockrise.dev/abort`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub abort: Option<String>,
+    /// The value of `lockrise.dev/replay`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replay: Option<String>,
     /// The value of `lockrise.dev/retry`.
     #[serde(skip_serializing_if = "is_default")]
     pub retry: Option<String>,
+}
+
+impl Requests {
+    pub fn among(annotations: &Labels) -> Self {
+        let value = |key: &str| annotations.get(key).cloned();
+        Self {
+            promote: value(PROMOTE_ANNOTATION),
+            promote_full: value(PROMOTE_FULL_ANNOTATION),
+            abort: value(ABORT_ANNOTATION),
+            replay: value(REPLAY_ANNOTATION),
+            retry: value(RETRY_ANNOTATION),
+        }
+    }
 }

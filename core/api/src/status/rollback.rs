@@ -12,12 +12,15 @@ use crate::{OffsetPolicy, is_default};
 pub struct RollbackStatus {
     #[serde(flatten)]
     pub abandoned: Release,
-    /// GateFailed, LoadFailed, Superseded, Reverted or FleetChanged.
+    /// GateFailed, LoadFailed, Aborted, UpstreamRolledBack, Superseded, Reverted or FleetChanged.
     pub reason: String,
     /// When it was taken back.
     pub time: Timestamp,
     /// The policy that applies: Repair, Rewind or Keep.
     pub offsets: OffsetPolicy,
+    /// A gate failed on records that were changed, so a repair sends those again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resend_changed: bool,
     /// Every agent that may have delivered with the revision has finished or is gone. The figures are final.
     pub done: bool,
     #[serde(flatten)]

@@ -28,13 +28,13 @@ pub fn stable(release: Release) -> PipelineAssignment {
 
 pub fn trial(candidate: Release, delivers: bool) -> PipelineAssignment {
     let stage = format!("{}-{delivers}", candidate.rollout);
-    let trial = Trial { candidate: Some(candidate), delivers, stage, expect_dropped: None };
+    let trial = Trial { candidate: Some(candidate), delivers, stage, ..Trial::default() };
     PipelineAssignment { trial: Some(trial), ..stable(good()) }
 }
 
 pub fn rolled_back(abandoned: Release, policy: OffsetPolicy) -> PipelineAssignment {
     PipelineAssignment {
-        rollbacks: vec![Rollback { abandoned: Some(abandoned), policy: policy.into() }],
+        rollbacks: vec![Rollback { abandoned: Some(abandoned), policy: policy.into(), ..Rollback::default() }],
         ..stable(good())
     }
 }

@@ -6,8 +6,8 @@ use std::fmt;
 use lockrise_api::Analysis;
 use lockrise_api::status::Candidate;
 
-use super::Agent;
-use super::words::count;
+use crate::rollout::Agent;
+use crate::rollout::words::count;
 
 /// Standard deviations of doubt before an early verdict. It is high because the gate looks again at every report.
 const CONFIDENCE: f64 = 3.0;
@@ -76,5 +76,5 @@ fn wilson_lower_bound(hits: u64, trials: u64) -> f64 {
 }
 
 #[cfg(test)]
-#[path = "evidence_tests.rs"]
+#[path = "data_evidence_tests.rs"]
 mod tests;

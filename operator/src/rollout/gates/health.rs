@@ -1,0 +1,97 @@
+//! The gates on what a candidate does to agents and their delivery. Only what it makes worse counts.
+
+use std::time::Duration;
+
+use lockrise_api::status::Candidate;
+use lockrise_protocol::TrialHealth;
+
+use super::{Case, Failure};
+use crate::rollout::words::{count, excerpt, nodes, sink_failure};
+use crate::rollout::{Agent, Pass, Presence, staging};
+
+/// Longer than Kubernetes takes to call a dead node NotReady (50 s), and than an agent takes to be replaced.
+const SILENCE: Duration = Duration::from_secs(90);
+/// The kubelet waits up to five minutes between restarts, so an agent that crashed this lately may be in a loop.
+const CRASH_MEMORY: Duration = Duration::from_secs(600);
+/// The kubelet gives times in whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+/// In a large stage some agent is always unlucky. A symptom counts from one agent in this many.
+const ONE_IN: usize = 100;
+/// One node that goes down is chance.
+const NODES_DOWN: usize = 2;
+
+/// Notes the agents that crash without the candidate, before any of them is given it.
+pub fn note_crashing(pass: &Pass, candidate: &mut Candidate) {
+    let is_recent =
+        |agent: &Agent| agent.last_crash.as_ref().is_some_and(|it| it.at + CRASH_MEMORY > candidate.started_at);
+    let untouched = pass.agents.iter().filter(|agent| is_recent(agent) && !staging::was_given(candidate, agent));
+    let crashing: Vec<_> = untouched.map(|agent| agent.id).collect();
+    candidate.crashing.extend(crashing);
+}
+
+/// Crashes and silence.
+pub fn judge_agents(case: &Case) -> Option<Failure> {
+    let Case { pass, candidate, .. } = *case;
+    let crash_of = |agent: &Agent| agent.last_crash.clone().filter(|crash| crash.at + ROUNDING > candidate.started_at);
+    let crashed = worse_off(case, &case.staged, |agent| crash_of(agent).is_some());
+    if let Some(crash) = crashed.first().and_then(|agent| crash_of(agent)) {
+        return failed("restarts", format!("the agent on {} crashed ({})", nodes(&crashed), excerpt(&crash.reason)));
+    }
+
+    let is_silent = |agent: &Agent| {
+        let is_away = agent.presence == Presence::Away && agent.node_ready && !candidate.absent.contains(&agent.id);
+        is_away && pass.clock.has_reached(agent.since + SILENCE)
+    };
+    let silent = worse_off(case, &case.staged, is_silent);
+    if !silent.is_empty() {
+        let time = lockrise_api::Duration(SILENCE);
+        return failed("silence", format!("the agent on {} has been silent for {time}", nodes(&silent)));
+    }
+
+    // A node that goes down is replaced, and a candidate that brings nodes down must not be handed one after another.
+    let mut given = pass.agents.clone();
+    given.retain(|agent| candidate.delivering.contains(&agent.id) || candidate.relieved.contains(&agent.id));
+    let down = worse_off(case, &given, Agent::is_down);
+    (down.len() >= NODES_DOWN).then(|| failed("silence", format!("{} went down while running it", nodes(&down))))?
+}
+
+/// Sinks, refusals and backlogs, as agents judge them against stable's.
+pub fn judge_delivery(case: &Case) -> Option<Failure> {
+    // Credentials that have not arrived yet say nothing about the sink.
+    let has_credentials = !case.pass.observed.missing_secrets.hinder(&case.candidate.release.revision);
+    if let Some((agent, failure)) = reported(case, |health| health.broken_sink.as_ref()).filter(|_| has_credentials) {
+        return failed("sinkErrors", format!("{}, and stable has no such failure", sink_failure(failure, agent)));
+    }
+    if let Some((agent, refusals)) = reported(case, |health| health.refusals.as_ref()) {
+        let (sink, sent, node) = (excerpt(&refusals.sink), count(refusals.sent, "record"), &agent.node);
+        return failed("sinkErrors", format!("sink {sink} refused {} of {sent} from {node}", refusals.refused));
+    }
+    let (agent, backlog) = reported(case, |health| health.backlog.as_ref())?;
+    let (sink, node, from, to) = (excerpt(&backlog.sink), &agent.node, backlog.from_bytes, backlog.to_bytes);
+    let behind = if backlog.is_rate_limited { "delivery.rateLimit" } else { "the changed sink" };
+    let growth = format!("grew from {from} to {to} bytes in {}s", backlog.seconds);
+    failed("backlog", format!("the backlog of sink {sink} on {node} {growth}, behind {behind}"))
+}
+
+fn failed(gate: &str, cause: String) -> Option<Failure> {
+    Some(Failure::of_gate(format!("gate {gate} failed: {cause}"), String::new()))
+}
+
+/// Those of `group` that have the symptom, if it is at least twice as common there as among the other agents.
+fn worse_off<'a>(case: &Case, group: &[&'a Agent], has_symptom: impl Fn(&Agent) -> bool) -> Vec<&'a Agent> {
+    let is_blamed = |agent: &&Agent| !case.candidate.crashing.contains(&agent.id) && has_symptom(agent);
+    let ill: Vec<&Agent> = group.iter().copied().filter(is_blamed).collect();
+    let others = || case.pass.agents.iter().filter(|agent| !staging::was_given(case.candidate, agent));
+    let others_ill = others().filter(|agent| has_symptom(agent)).count();
+    let stands_out = ill.len() * ONE_IN >= group.len() && ill.len() * others().count() >= 2 * others_ill * group.len();
+    if stands_out { ill } else { Vec::new() }
+}
+
+/// The first agent that reports a symptom of this stage, if enough do.
+fn reported<'a, T>(case: &Case<'a>, symptom: fn(&TrialHealth) -> Option<&T>) -> Option<(&'a Agent, &'a T)> {
+    let stage = case.candidate.stage();
+    let comparing = case.staged.iter().filter(|agent| agent.comparison(&stage).is_some());
+    let found: Vec<_> =
+        comparing.filter_map(|&agent| Some((agent, symptom(agent.live_report()?.health.as_ref()?)?))).collect();
+    found.first().copied().filter(|_| found.len() * ONE_IN >= case.staged.len())
+}
