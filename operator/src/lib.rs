@@ -4,6 +4,7 @@
 
 mod conditions;
 mod control;
+mod controller;
 pub mod crds;
 mod events;
 mod fleet;

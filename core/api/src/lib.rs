@@ -44,6 +44,8 @@ pub const API_VERSION: &str = "lockrise.dev/v1alpha1";
 
 /// On every agent pod: the fleet that it belongs to.
 pub const FLEET_LABEL: &str = "lockrise.dev/fleet";
+/// On agent pods and ControllerRevisions: the revision that they hold.
+pub const REVISION_LABEL: &str = "lockrise.dev/revision";
 /// A pod with this annotation set to `true` is left out of every `podLogs` source.
 pub const EXCLUDE_ANNOTATION: &str = "lockrise.dev/exclude";
 /// On a pipeline or fleet, with the candidate's revision as its value: ends a pause.

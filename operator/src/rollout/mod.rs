@@ -43,8 +43,8 @@ pub struct Observed<'a> {
     pub now: Timestamp,
 }
 
-pub struct Decision {
-    pub status: PipelineStatus,
+pub struct Decision<S = PipelineStatus> {
+    pub status: S,
     /// To be published only if `status` is written.
     pub events: Vec<Event>,
     /// When time alone may lead to another decision.

@@ -1,20 +1,19 @@
-//! One pipeline's revisions, each stored as a ControllerRevision that is deleted with the pipeline.
+//! One object's revisions, each stored as a ControllerRevision that is deleted with the object.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
-use kube::api::{DeleteParams, DynamicObject, ListParams, ObjectMeta, PostParams};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, PostParams};
 use kube::{Api, Resource, ResourceExt};
-use lockrise_api::SecretKeyRef;
 use lockrise_api::status::PipelineStatus;
+use lockrise_api::{REVISION_LABEL, SecretKeyRef};
 
+use crate::Context;
 use crate::rollout::{Desired, needed_revisions, secret_keys};
-use crate::{Context, kinds};
 
 /// The uid, since a name may be too long for a label and may be used again.
-const PIPELINE_LABEL: &str = "lockrise.dev/pipeline-uid";
-const REVISION_LABEL: &str = "lockrise.dev/revision";
+const OWNER_LABEL: &str = "lockrise.dev/owner-uid";
 /// The newest revisions are kept whether or not they are needed.
 const KEPT: usize = 10;
 /// Leaves room for the suffix in an object's name.
@@ -22,7 +21,7 @@ const MAX_PREFIX_BYTES: usize = 200;
 
 pub struct History {
     api: Api<ControllerRevision>,
-    /// What all of the pipeline's revisions share. The name is a prefix.
+    /// What all of the object's revisions share. The name is a prefix.
     template: ObjectMeta,
     revisions: BTreeMap<String, Stored>,
 }
@@ -35,14 +34,14 @@ struct Stored {
 }
 
 impl History {
-    pub async fn load(context: &Context, pipeline: &DynamicObject) -> kube::Result<Self> {
+    pub async fn load(context: &Context, owner: &DynamicObject, kind: &ApiResource) -> kube::Result<Self> {
         let api = Api::<ControllerRevision>::namespaced(context.client.clone(), &context.settings.namespace);
-        let uid = pipeline.uid().unwrap_or_default();
-        let stored = api.list(&ListParams::default().labels(&format!("{PIPELINE_LABEL}={uid}"))).await?;
+        let uid = owner.uid().unwrap_or_default();
+        let stored = api.list(&ListParams::default().labels(&format!("{OWNER_LABEL}={uid}"))).await?;
         let template = ObjectMeta {
-            name: Some(name_prefix(&pipeline.name_any(), &uid)),
-            labels: Some([(PIPELINE_LABEL.to_owned(), uid)].into()),
-            owner_references: pipeline.controller_owner_ref(&kinds::cluster_pipeline()).map(|owner| vec![owner]),
+            name: Some(name_prefix(&owner.name_any(), &uid)),
+            labels: Some([(OWNER_LABEL.to_owned(), uid)].into()),
+            owner_references: owner.controller_owner_ref(kind).map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
         Ok(Self { api, template, revisions: stored.into_iter().filter_map(entry).collect() })
@@ -88,8 +87,8 @@ impl History {
     }
 }
 
-fn name_prefix(pipeline: &str, uid: &str) -> String {
-    let name = pipeline[..pipeline.floor_char_boundary(MAX_PREFIX_BYTES)].trim_end_matches('.');
+fn name_prefix(owner: &str, uid: &str) -> String {
+    let name = owner[..owner.floor_char_boundary(MAX_PREFIX_BYTES)].trim_end_matches('.');
     format!("{name}-{}", uid.split('-').next().unwrap_or_default())
 }
 
