@@ -8,7 +8,7 @@ use crate::time::TimeParser;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Header {
     pub time: u64,
-    pub stream: Stream,
+    pub stream: Option<Stream>,
     /// The record goes on in this stream's next line.
     pub partial: bool,
 }
@@ -39,7 +39,7 @@ pub(crate) fn parse_cri(line: &[u8], times: &mut TimeParser) -> Option<(Header, 
         [b'P' | b'F', b':', ..] => memchr::memchr(b' ', tags)? + 1,
         _ => return None,
     };
-    Some((Header { time, stream, partial: tags[0] == b'P' }, head.len() - tags.len() + tags_len))
+    Some((Header { time, stream: Some(stream), partial: tags[0] == b'P' }, head.len() - tags.len() + tags_len))
 }
 
 /// Strict, so that an application's own JSON with these keys and more is not taken for it.
@@ -50,16 +50,22 @@ struct DockerLine<'a> {
     _attributes: serde::de::IgnoredAny,
     #[serde(borrow)]
     log: Cow<'a, str>,
-    stream: &'a str,
-    time: &'a str,
+    stream: Option<&'a str>,
+    time: Option<&'a str>,
 }
 
 /// Reads a line of Docker's json-file format into its header and content.
-pub(crate) fn parse_docker(line: &[u8], times: &mut TimeParser) -> Option<(Header, Vec<u8>)> {
-    line.starts_with(b"{\"log\"").then_some(())?;
+/// Only where such lines are `expected` may the keys be in another order, or `log` be the only one.
+pub(crate) fn parse_docker(line: &[u8], expected: bool, times: &mut TimeParser) -> Option<(Header, Vec<u8>)> {
+    line.starts_with(if expected { b"{" } else { b"{\"log\"" }).then_some(())?;
     let line: DockerLine = serde_json::from_slice(line).ok()?;
-    let stream = [Stream::Stdout, Stream::Stderr].into_iter().find(|stream| stream.name() == line.stream)?;
+    (expected || (line.stream.is_some() && line.time.is_some())).then_some(())?;
+    let stream = match line.stream {
+        Some(name) => Some([Stream::Stdout, Stream::Stderr].into_iter().find(|stream| stream.name() == name)?),
+        None => None,
+    };
+    let time = line.time.map_or(Some(0), |time| times.parse(time.as_bytes()))?;
     let mut content = line.log.into_owned().into_bytes();
     let partial = content.pop_if(|last| *last == b'\n').is_none();
-    Some((Header { time: times.parse(line.time.as_bytes())?, stream, partial }, content))
+    Some((Header { time, stream, partial }, content))
 }

@@ -31,7 +31,11 @@ impl FileSet {
     }
 
     pub fn matches(&self, path: &Path) -> bool {
-        self.included.is_match(path) && !self.excluded.is_match(path)
+        self.included.is_match(path) && !self.excludes(path)
+    }
+
+    pub fn excludes(&self, path: &Path) -> bool {
+        self.excluded.is_match(path)
     }
 }
 

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::batch::{Attribute, Batch, Record, Stream, Text, Value};
 use crate::container_line::{Header, MAX_HEADER_BYTES, parse_cri, parse_docker};
 use crate::position::{FileId, HeldLine, LineState, Piece, Position, Unfinished};
@@ -13,7 +15,7 @@ use crate::time::TimeParser;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// A file system leaves holes of a sector or more. Fewer NULs inside a line are its content.
-const HOLE_BYTES: u64 = 512;
+pub const HOLE_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Framing {
@@ -59,11 +61,21 @@ impl Batch {
         self.buffers.input = input;
     }
 
+    /// Moves `position`, which follows [`HOLE_BYTES`] NULs, past `len` more that need not be read.
+    pub fn pass_hole(&mut self, position: &mut Position, len: u64) {
+        self.anomalies.nul_bytes += len;
+        position.offset += len;
+    }
+
     /// Makes rows of what is unfinished at `position`, for when nothing more seems to come.
     pub fn flush(&mut self, file: FileId, position: &mut Position, framing: Framing) {
         let mut framer = Framer::new(self, file, position, framing);
         if framing.is_container_log {
+            let rows = framer.batch.rows.records.len();
             framer.end_line();
+            if framer.batch.rows.records.len() > rows {
+                framer.mark_unterminated();
+            }
         } else if let Some(piece) = framer.unfinished.line.clone()
             && framer.unfinished.line_state == LineState::Waiting
         {
@@ -127,7 +139,7 @@ impl<'a> Framer<'a> {
     /// A file that was truncated under its writer, or extended before a crash, has a hole.
     fn nuls(&mut self, count: u64) {
         self.unfinished.nuls += count;
-        if self.unfinished.line.is_none() || self.unfinished.nuls >= HOLE_BYTES {
+        if self.unfinished.line.is_none() || self.unfinished.nuls >= HOLE_BYTES as u64 {
             self.end_line();
         }
     }
@@ -137,11 +149,8 @@ impl<'a> Framer<'a> {
         if *line_state == LineState::Skipped || (*line_state == LineState::Sent && text.trim_ascii().is_empty()) {
             return;
         }
-        let piece = line.get_or_insert_with(|| Piece { file, offset, time: 0, bytes: Vec::new() });
-        if std::mem::take(line_state) == LineState::Sent {
-            // It becomes another record, so it needs another id.
-            piece.offset = offset;
-        }
+        *line_state = LineState::Waiting;
+        let piece = line.get_or_insert_with(|| Piece::new(file, offset));
         piece.append(&vec![0; std::mem::take(nuls) as usize], self.framing.max_held_bytes());
         piece.append(text, self.framing.max_held_bytes());
     }
@@ -172,7 +181,9 @@ impl<'a> Framer<'a> {
             return self.line(rest, None, file, offset);
         }
         let may_be_docker = line.len() < self.framing.max_held_bytes();
-        if let Some((header, content)) = may_be_docker.then(|| parse_docker(line, &mut self.times)).flatten() {
+        if let Some((header, content)) =
+            may_be_docker.then(|| parse_docker(line, self.framing.is_container_log, &mut self.times)).flatten()
+        {
             self.content(header, &content, None, file, offset);
         } else if !self.framing.is_container_log {
             self.push(line, place, file, Record { offset, ..Record::default() });
@@ -186,20 +197,28 @@ impl<'a> Framer<'a> {
     #[inline]
     fn content(&mut self, header: Header, content: &[u8], place: Option<Text>, file: FileId, offset: u64) {
         let Header { time, stream, partial } = header;
-        let fragments = &mut self.unfinished.streams[stream as usize];
+        let slot = stream.unwrap_or(Stream::Stdout);
+        let fragments = &mut self.unfinished.streams[slot as usize];
         if !partial && fragments.is_none() {
-            return self.push(content, place, file, Record { time, offset, stream: Some(stream), ..Record::default() });
+            return self.push(content, place, file, Record { time, offset, stream, ..Record::default() });
         }
-        let piece = fragments.get_or_insert_with(|| Piece { file, offset, time, bytes: Vec::new() });
+        let piece = fragments.get_or_insert_with(|| Piece {
+            time,
+            names_no_stream: stream.is_none(),
+            ..Piece::new(file, offset)
+        });
         piece.append(content, self.framing.max_held_bytes());
         if !partial {
-            self.close(stream);
+            self.close(slot);
         }
     }
 
     fn close(&mut self, stream: Stream) {
-        if let Some(Piece { file, offset, time, bytes }) = self.unfinished.streams[stream as usize].take() {
-            self.push(&bytes, None, file, Record { time, offset, stream: Some(stream), ..Record::default() });
+        if let Some(Piece { file, offset, time, bytes, names_no_stream }) =
+            self.unfinished.streams[stream as usize].take()
+        {
+            let stream = (!names_no_stream).then_some(stream);
+            self.push(&bytes, None, file, Record { time, offset, stream, ..Record::default() });
         }
     }
 
@@ -233,7 +252,13 @@ impl<'a> Framer<'a> {
         }
     }
 
+    /// Before or after a crash, the same record may be sent whole or cut elsewhere. Each form has its own id.
     fn mark_unterminated(&mut self) {
+        let Batch { rows, buffers, .. } = &mut *self.batch;
+        if let Some(record) = rows.records.last_mut() {
+            let form = xxh3_64(buffers.bytes(record.body)) as u32;
+            record.uid_prefix = buffers.store(format!("{}{form:08x}-", buffers.str(record.uid_prefix)).as_bytes());
+        }
         self.batch.anomalies.unterminated += 1;
         self.mark_last("lockrise.unterminated");
     }

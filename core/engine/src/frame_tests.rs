@@ -63,6 +63,16 @@ fn every_runtime_spelling_is_read() {
 }
 
 #[test]
+fn docker_lines_need_only_their_text_in_a_containers_log() {
+    let text = "{\"log\":\"one \"}\n{\"log\":\"line\\n\"}\n{\"stream\":\"stderr\",\"log\":\"next\\n\"}\n";
+    let records = read(text.as_bytes());
+    let summary = |it: &LogRecord| (body(it), it.time_unix_nano, pairs_to_json(&it.attributes)["log.iostream"].clone());
+    let expected = [("one line".into(), 0, json!(null)), ("next".into(), 0, json!("stderr"))];
+    assert_eq!(records.iter().map(summary).collect::<Vec<_>>(), expected);
+    assert!(read_text(&[Some(text)], Position::default()).iter().map(body).eq(text.lines()));
+}
+
+#[test]
 fn fragments_join_per_stream_even_inside_a_character() {
     let lines =
         [line("stdout P", b"caf\xc3"), line("stderr F", "between"), line("stdout P", b"\xa9"), line("stdout F", "")];
@@ -182,6 +192,20 @@ fn any_part() -> impl Strategy<Value = Vec<u8>> {
 
 proptest! {
     #![proptest_config(seeded(400))]
+
+    #[test]
+    fn a_record_that_is_cut_short_never_has_the_id_of_another(
+        parts in prop::collection::vec(any_part(), 1..8),
+        cuts in any::<[prop::sample::Index; 3]>(),
+    ) {
+        let (bytes, mut seen) = (parts.concat(), std::collections::HashMap::new());
+        for end in cuts.map(|cut| cut.index(bytes.len() + 1)).into_iter().chain([bytes.len()]) {
+            for record in read(&bytes[..end]) {
+                let uid = pairs_to_json(&record.attributes)["log.record.uid"].to_string();
+                prop_assert_eq!(seen.entry(uid).or_insert_with(|| body(&record)).clone(), body(&record));
+            }
+        }
+    }
 
     #[test]
     fn records_do_not_depend_on_where_reads_end(parts in prop::collection::vec(any_part(), 1..20), size in 1..90usize) {

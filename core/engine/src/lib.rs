@@ -30,7 +30,7 @@ pub use batch::{Anomalies, Batch};
 pub use compare::{Comparison, compare};
 pub use condition::Condition;
 pub use file_set::FileSet;
-pub use frame::Framing;
+pub use frame::{Framing, HOLE_BYTES};
 pub use group::Cut;
 pub use position::{FileId, Position};
 pub use program::Program;

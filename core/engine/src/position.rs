@@ -55,6 +55,9 @@ pub(crate) struct Piece {
     pub time: u64,
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+    /// It waits in stdout's place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub names_no_stream: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +71,10 @@ pub(crate) struct HeldLine {
 }
 
 impl Piece {
+    pub fn new(file: FileId, offset: u64) -> Self {
+        Self { file, offset, time: 0, bytes: Vec::new(), names_no_stream: false }
+    }
+
     pub fn append(&mut self, bytes: &[u8], limit: usize) {
         let room = limit.saturating_sub(self.bytes.len());
         self.bytes.extend_from_slice(bytes.get(..room).unwrap_or(bytes));
