@@ -9,13 +9,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::buffer::Disk;
-use crate::logs::{GlobAges, Logs};
+use crate::logs::{Catalog, GlobAges, Logs};
 use crate::origin::Metadata;
 use crate::pipeline::Ledger;
 
@@ -81,8 +81,15 @@ impl Store {
         }
     }
 
-    pub fn kept_dir(&self) -> PathBuf {
-        self.dir.join("kept")
+    /// The catalog of the files that `state` knows. It has yet to look at them.
+    pub fn catalog(&self, pod_logs_dir: PathBuf, keep_bytes: u64, handle_limit: usize, state: &State) -> Catalog {
+        let kept_dir = self.dir.join("kept");
+        let first_start = fs::metadata(&kept_dir).and_then(|found| found.created()).unwrap_or(UNIX_EPOCH);
+        let mut catalog = Catalog::open(pod_logs_dir, (&state.logs, &state.globs), kept_dir, keep_bytes, handle_limit);
+        if state.is_lost {
+            catalog.backdate_globs(first_start);
+        }
+        catalog
     }
 
     /// The disk buffer, with the entries that `state` refers to.

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use lockrise_api::{Compression, OffsetPolicy};
 use lockrise_engine::{
-    Amount, Anomalies, Batch, Comparison, Condition, Cut, Framing, Outcome, Pair, Position, Recipe, ReplayCounts,
-    Resource, Shedding,
+    Amount, Anomalies, Batch, Comparison, Condition, Cut, Framing, HOLE_BYTES, Outcome, Pair, Position, Recipe,
+    ReplayCounts, Resource, Shedding,
 };
 
 use crate::clock::nanos_of;
@@ -223,8 +223,12 @@ impl Progress {
                 return Ok(0);
             }
         };
-        let framing = self.framing();
+        let (framing, is_in_hole) = (self.framing(), buffer[..read].ends_with(&[0; HOLE_BYTES]));
         batch.frame(self.read.file.id, &mut self.to, 0..read, framing);
+        if is_in_hole {
+            let offset = self.to.offset();
+            batch.pass_hole(&mut self.to, source.hole_at(offset).min(self.read.until - offset));
+        }
         Ok(read)
     }
 

@@ -178,7 +178,7 @@ fn container_id(key: &ContainerKey, candidate: &Candidate, log: &mut Log) -> Fil
     let mut is_telling = !log.has_twins && (line_end.is_some() || candidate.head.len() == HEAD_BYTES);
     loop {
         let id = id_from(hasher.digest128());
-        let is_taken = log.files.iter().any(|file| file.id == id);
+        let is_taken = log.retired == Some(id) || log.files.iter().any(|file| file.id == id);
         if is_telling && !is_taken {
             return id;
         }

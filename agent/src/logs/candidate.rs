@@ -2,14 +2,15 @@
 
 use std::cell::OnceCell;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use flate2::CrcReader;
 use lockrise_engine::FileId;
 
-use super::content::{self, Source};
+use super::content::{self, Cursor, Source};
 use super::file::{LogFile, Place, Sample, Stamp, TAIL_BYTES};
 use super::handles::Handles;
 use super::listing::Entry;
@@ -64,14 +65,14 @@ impl Candidate {
         if let Some(end) = self.end.get() {
             return Ok(*end);
         }
-        let end = self.read_up_to(u64::MAX)?;
+        let end = self.read_up_to(u64::MAX, TAIL_BYTES)?;
         Ok(*self.end.get_or_init(|| end))
     }
 
-    fn read_up_to(&self, limit: u64) -> io::Result<(u64, Sample)> {
+    fn read_up_to(&self, limit: u64, span: usize) -> io::Result<(u64, Sample)> {
         if !self.gzip {
             let end = limit.min(self.stamp.len);
-            return Ok((end, Sample::before(end, &self.file)?));
+            return Ok((end, Sample::read(span, end, &self.file)?));
         }
         let mut source = Source::new(self.file.clone(), true);
         let (mut buffer, mut tail, mut reached) = (vec![0; 32 << 10], Vec::new(), 0);
@@ -82,8 +83,8 @@ impl Candidate {
                 Err(error) if error.raw_os_error().is_some() => return Err(error),
                 _ => break,
             };
-            tail.extend(&buffer[read.saturating_sub(TAIL_BYTES)..read]);
-            tail.drain(..tail.len().saturating_sub(TAIL_BYTES));
+            tail.extend(&buffer[read.saturating_sub(span)..read]);
+            tail.drain(..tail.len().saturating_sub(span));
             reached += read as u64;
         }
         Ok((reached, Sample::of(&tail)))
@@ -96,9 +97,27 @@ impl Candidate {
 
     /// The size of the last member only, modulo 4 GiB.
     fn trailer(&self) -> io::Result<u64> {
-        let mut trailer = [0; 4];
-        self.file.read_exact_at(&mut trailer, self.stamp.len.saturating_sub(4))?;
-        Ok(u32::from_le_bytes(trailer).into())
+        self.number_before_end(4).map(u64::from)
+    }
+
+    fn checksum(&self) -> io::Result<Option<u32>> {
+        self.gzip.then(|| self.number_before_end(8)).transpose()
+    }
+
+    fn number_before_end(&self, distance: u64) -> io::Result<u32> {
+        let mut bytes = [0; 4];
+        self.file.read_exact_at(&mut bytes, self.stamp.len.saturating_sub(distance))?;
+        Ok(u32::from_le_bytes(bytes))
+    }
+
+    /// A numbered name passes on, so its name and length are not enough.
+    fn is_unpacked_from(&self, gzip: &LogFile) -> io::Result<bool> {
+        if self.stamp.len != gzip.readable || gzip.path.with_extension("") != *self.path {
+            return Ok(false);
+        }
+        let mut content = CrcReader::new(Cursor::new(self.file.clone()).take(self.stamp.len));
+        io::copy(&mut content, &mut io::sink())?;
+        Ok(Some(content.crc().sum()) == gzip.checksum)
     }
 
     /// The usual case, which needs no inflating. A numbered name soon passes to a file that may be just as long.
@@ -114,10 +133,11 @@ impl Candidate {
             && match (file.gzip, self.gzip) {
                 // State from before devices were stored has no tail for a gzip.
                 (true, true) if file.stamp.device == 0 => self.stamp.len == file.stamp.len,
-                (true, true) => Sample::before(file.stamp.len, &self.file)? == file.tail,
-                (true, false) => self.stamp.len == file.readable && file.path.with_extension("") == *self.path,
+                (true, true) => file.tail.is_before(file.stamp.len, &self.file)?,
+                (true, false) => self.is_unpacked_from(file)?,
                 (false, _) => {
-                    self.is_own_gzip_of(file)? || self.read_up_to(file.readable)? == (file.readable, file.tail)
+                    self.is_own_gzip_of(file)?
+                        || self.read_up_to(file.readable, file.tail.span())? == (file.readable, file.tail)
                 }
             })
     }
@@ -135,7 +155,8 @@ impl Candidate {
     pub fn take_over(&self, file: &mut LogFile, handles: &mut Handles, now: Instant) -> io::Result<()> {
         let is_unchanged = self.gzip && file.gzip && self.stamp.len == file.stamp.len;
         let readable = if is_unchanged || self.is_own_gzip_of(file)? { file.readable } else { self.end()?.0 };
-        (file.readable, file.tail) = (readable, self.stored_tail()?);
+        (file.readable, file.tail, file.checksum) = (readable, self.stored_tail()?, self.checksum()?);
+        file.has_ended = false;
         file.is_measured = if is_unchanged { file.is_measured } else { self.gzip };
         if file.handle.is_none() || file.stamp.inode() != self.stamp.inode() {
             file.handle = handles.hold(&self.file);
@@ -163,6 +184,8 @@ impl Candidate {
             stamp: self.stamp,
             head: Sample::of(&self.head),
             tail: self.stored_tail()?,
+            checksum: self.checksum()?,
+            has_ended: false,
             handle: handles.hold(&self.file),
             first_seen: now,
             changed: now,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use lockrise_engine::{FileId, FileSet};
 
@@ -23,12 +23,16 @@ pub struct Catalog {
     /// `None` until the pipelines are known. Stored files are left alone until then.
     file_sets: Option<Vec<FileSet>>,
     globs: GlobAges,
+    /// Stands in for the ages of the first globs, if those were lost.
+    backdate: Option<SystemTime>,
     own: Arc<OwnFiles>,
     store: Store,
     handles: Handles,
     /// Files have changed since the handles were last shared out.
     is_unbalanced: bool,
     truncations: u64,
+    /// How long the first look at everything took.
+    pub(super) first_scan_time: Duration,
 }
 
 impl Catalog {
@@ -46,16 +50,23 @@ impl Catalog {
             files: Tracker::new(Layout::Globs(Globs::default())),
             file_sets: None,
             globs: globs.clone(),
+            backdate: None,
             own: OwnFiles::new(&kept_dir).into(),
             store: Store::new(kept_dir, keep_bytes),
             handles: Handles::new(handle_limit),
             is_unbalanced: true,
             truncations: 0,
+            first_scan_time: Duration::ZERO,
         };
         let mut logs: Vec<_> = logs.iter().map(|log| Log::clone(log)).collect();
         catalog.store.recover(logs.iter_mut().flat_map(|log| &mut log.files));
         logs.into_iter().for_each(|log| catalog.tracker_of(&log).insert(log));
         catalog
+    }
+
+    /// After the loss of the state: the first globs may have been in use since `time`, so later rotations are read.
+    pub fn backdate_globs(&mut self, time: SystemTime) {
+        self.backdate = Some(time);
     }
 
     fn tracker_of(&mut self, log: &Log) -> &mut Tracker {
@@ -81,7 +92,7 @@ impl Catalog {
     pub fn set_file_sets(&mut self, sets: Vec<FileSet>) -> bool {
         let is_new = self.file_sets.as_ref() != Some(&sets);
         if is_new {
-            let globs = Globs::new(sets.clone(), &self.globs, SystemTime::now());
+            let globs = Globs::new(sets.clone(), &self.globs, self.backdate.take().unwrap_or_else(SystemTime::now));
             (self.file_sets, self.globs) = (Some(sets), globs.ages.clone());
             (self.files.layout, self.files.is_changed) = (Layout::Globs(globs).into(), true);
         }
@@ -94,11 +105,30 @@ impl Catalog {
         self.balance_handles();
     }
 
+    /// For starting: looks at the pods, and at the files once the globs are known, unless that has been done.
+    pub fn scan_rest(&mut self, now: Instant, watch: &mut dyn FnMut(&Path)) {
+        let start = Instant::now();
+        self.update_some(|tracker| !tracker.is_scanned, Extent::Everything, now, watch);
+        self.balance_handles();
+        self.first_scan_time += start.elapsed();
+    }
+
     pub(super) fn update(&mut self, extent: Extent<'_>, now: Instant, watch: &mut dyn FnMut(&Path)) {
+        self.update_some(|_| true, extent, now, watch);
+    }
+
+    fn update_some(
+        &mut self,
+        is_due: fn(&Tracker) -> bool,
+        extent: Extent<'_>,
+        now: Instant,
+        watch: &mut dyn FnMut(&Path),
+    ) {
         if !self.handles.has_room() {
             self.handles.recount();
         }
-        for tracker in [&mut self.pods].into_iter().chain(self.file_sets.is_some().then_some(&mut self.files)) {
+        let trackers = [&mut self.pods].into_iter().chain(self.file_sets.is_some().then_some(&mut self.files));
+        for tracker in trackers.filter(|tracker| is_due(tracker)) {
             let pass = Pass::new(tracker.layout.clone(), Survey::new(self.own.clone()), &mut self.handles, now);
             self.truncations += tracker.update(extent, pass, watch);
             self.is_unbalanced |= tracker.is_changed;
@@ -114,7 +144,8 @@ impl Catalog {
         let left = logs.iter_mut().flat_map(|log| &mut log.files).filter(|file| file.place != Place::Listed);
         let done = self.store.settle(left.collect(), needs, closing, now);
         for (mut log, before) in logs.into_iter().zip(before) {
-            log.files.retain(|file| !done.contains(&file.id));
+            let retired = log.files.extract_if(.., |file| done.contains(&file.id)).last().map(|file| file.id);
+            log.retired = retired.filter(|_| log.key.is_container_log()).or(log.retired);
             if places(&log) != before {
                 let (key, tracker) = (log.key.clone(), self.tracker_of(&log));
                 tracker.insert(log);

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Mode, OFlags, SeekFrom};
+use rustix::io::Errno;
 
 use super::file::{HEAD_BYTES, LogFile, Place, Stamp};
 
@@ -15,6 +17,11 @@ use super::file::{HEAD_BYTES, LogFile, Place, Stamp};
 pub(super) fn open(path: &Path) -> io::Result<Arc<File>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     Ok(Arc::new(rustix::fs::open(path, flags, Mode::empty())?.into()))
+}
+
+/// A link that leads to an open file, wherever it has gone.
+pub(super) fn link_to(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 impl LogFile {
@@ -30,9 +37,15 @@ pub struct Inflater {
 }
 
 /// Its own place in a file that others read too.
-struct Cursor {
+pub(super) struct Cursor {
     file: Arc<File>,
     offset: u64,
+}
+
+impl Cursor {
+    pub fn new(file: Arc<File>) -> Self {
+        Self { file, offset: 0 }
+    }
 }
 
 impl Read for Cursor {
@@ -62,9 +75,7 @@ impl Source {
 
     pub(super) fn new(file: Arc<File>, gzip: bool) -> Self {
         match gzip {
-            true => {
-                Self::Gzip(Inflater { decoder: Box::new(MultiGzDecoder::new(Cursor { file, offset: 0 })), offset: 0 })
-            }
+            true => Self::Gzip(Inflater { decoder: Box::new(MultiGzDecoder::new(Cursor::new(file))), offset: 0 }),
             false => Self::Plain(file),
         }
     }
@@ -79,6 +90,20 @@ impl Source {
             *reached += io::copy(&mut decoder.take(offset - *reached), &mut io::sink())?;
         }
         decoder.read(buffer).inspect(|read| *reached += *read as u64)
+    }
+
+    /// How many bytes from `offset` on the file system knows to be NULs.
+    pub fn hole_at(&self, offset: u64) -> u64 {
+        let Self::Plain(shared) = self else { return 0 };
+        // Seeking would move the offset under the handle's other users.
+        let Ok(file) = open(&link_to(shared)) else { return 0 };
+        // Taken first, so that a line which is appended just now is not passed over.
+        let len = file.metadata().map_or(0, |found| found.len());
+        match rustix::fs::seek(&file, SeekFrom::Data(offset)) {
+            Ok(data) => data.saturating_sub(offset),
+            Err(Errno::NXIO) => len.saturating_sub(offset),
+            Err(_) => 0,
+        }
     }
 
     /// Whether what was read came from `file`. Asked afterwards, so that a truncation in between is seen too.

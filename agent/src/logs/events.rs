@@ -21,8 +21,8 @@ const DRAIN_TIME: Duration = Duration::from_millis(100);
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(super) struct Events {
-    pub queue: Option<OwnedFd>,
+pub struct Events {
+    pub(super) queue: Option<OwnedFd>,
     /// Links can give one folder several paths.
     watches: HashMap<i32, Vec<Name>>,
     compared: HashMap<Name, Compared>,

@@ -14,8 +14,8 @@ use super::name::Name;
 
 /// A container line starts with a time in nanoseconds, so this much of a file sets it apart.
 pub(super) const HEAD_BYTES: usize = 256;
-/// Enough to take in a line's time, or its end, when checking that a file has only grown.
-pub(super) const TAIL_BYTES: usize = 256;
+/// Takes in whole lines, since many end alike, when checking that a file has only grown. It is still one small read.
+pub(super) const TAIL_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogFile {
@@ -37,6 +37,12 @@ pub struct LogFile {
     pub(super) head: Sample,
     /// The bytes before `readable`, or a gzip's last bytes on disk.
     pub(super) tail: Sample,
+    /// A gzip's CRC-32 of its content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) checksum: Option<u32>,
+    /// It was seen truncated or deleted. What has its inode or its log's name from then on is new, however alike.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_ended: bool,
     /// Held open so that deleting the file takes nothing from us. Absent when descriptors are short.
     #[serde(skip)]
     pub(super) handle: Option<Arc<File>>,
@@ -84,7 +90,7 @@ impl LogFile {
 
     /// Whether the plain file `file` holds all that this one was last seen to hold.
     pub(super) fn lives_on_in(&self, file: &File) -> io::Result<bool> {
-        Ok(Sample::before(self.readable, file)? == self.tail && Sample::before(self.head.len, file)? == self.head)
+        Ok(self.tail.is_before(self.readable, file)? && self.head.is_before(self.head.len, file)?)
     }
 
     /// Takes note that the plain file `file` has grown to `stamp`. Says whether it still held the content.
@@ -172,8 +178,21 @@ impl Sample {
 
     /// The bytes before `end`. A file that has since shrunk gives a shorter sample, which matches nothing.
     pub fn before(end: u64, file: &File) -> io::Result<Self> {
+        Self::read(TAIL_BYTES, end, file)
+    }
+
+    pub fn is_before(self, end: u64, file: &File) -> io::Result<bool> {
+        Ok(Self::read(self.span(), end, file)? == self)
+    }
+
+    /// The most bytes that a sample like this one takes in. Stored state may have tails as short as a head.
+    pub fn span(self) -> usize {
+        if self.len == HEAD_BYTES as u64 { HEAD_BYTES } else { TAIL_BYTES }
+    }
+
+    pub fn read(span: usize, end: u64, file: &File) -> io::Result<Self> {
         let mut buffer = [0; TAIL_BYTES];
-        let len = end.min(TAIL_BYTES as u64);
+        let len = end.min(span as u64);
         let read = file.read_at(&mut buffer[..len as usize], end - len)?;
         Ok(Self::of(&buffer[..read]))
     }

@@ -62,7 +62,7 @@ fn follow_name(file: &mut LogFile, pass: &mut Pass) -> io::Result<bool> {
     if let Some(found) = found.filter(|_| !file.gzip) {
         match grow_in_place(file, found, pass.handles, pass.now) {
             Ok(true) => return Ok(true),
-            Ok(false) => pass.truncations += 1,
+            Ok(false) => (pass.truncations, file.has_ended) = (pass.truncations + 1, true),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
@@ -88,7 +88,7 @@ fn follow_handle(file: &mut LogFile, now: Instant) -> io::Result<()> {
     let stamp = Stamp::from(&handle.metadata()?);
     // A gzip that has changed must prove itself again, to the search.
     if stamp != file.stamp && (file.gzip || !file.grow(&handle, stamp, now)?) {
-        file.handle = None;
+        (file.handle, file.has_ended) = (None, !file.gzip);
     }
     Ok(())
 }

@@ -33,9 +33,9 @@ pub(super) struct Globs {
 }
 
 impl Globs {
-    pub fn new(sets: Vec<FileSet>, earlier: &GlobAges, now: SystemTime) -> Self {
+    pub fn new(sets: Vec<FileSet>, earlier: &GlobAges, since: SystemTime) -> Self {
         let globs = || sets.iter().flat_map(FileSet::include);
-        let ages = globs().map(|glob| (glob.clone(), earlier.get(glob).copied().unwrap_or(now))).collect();
+        let ages = globs().map(|glob| (glob.clone(), earlier.get(glob).copied().unwrap_or(since))).collect();
         let (roots, folders): (_, Vec<_>) = globs().map(|glob| way_to(glob)).unzip();
         let compile = |glob: &String| GlobBuilder::new(glob).literal_separator(true).build().ok();
         let folders = GlobSet::new(folders.iter().flatten().filter_map(compile)).unwrap_or_default();
@@ -95,6 +95,13 @@ impl Layout {
 
     pub fn matches(&self, path: &Path) -> bool {
         self.key_of(path).is_some()
+    }
+
+    /// For a rotation that no source matches: the name that it had, if a source matches that and does not exclude it.
+    pub fn former_name(&self, path: &Path) -> Option<PathBuf> {
+        let Self::Globs(globs) = self else { return None };
+        let bases = if self.matches(path) { Vec::new() } else { rotation::bases(path) };
+        bases.into_iter().find(|base| globs.matching(base).any(|set| !set.excludes(path)))
     }
 
     /// Whether some source matches `path` and none of `others`.

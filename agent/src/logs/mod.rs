@@ -34,10 +34,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use lockrise_engine::FileId;
 use serde::{Deserialize, Serialize};
 
 pub use self::catalog::Catalog;
 pub use self::content::{Inflater, Source};
+pub use self::events::Events;
 use self::file::Stamp;
 pub use self::file::{LogFile, Place};
 pub use self::keep::{Need, Needs};
@@ -63,6 +65,9 @@ pub struct Log {
     /// Two of its files began alike, so a first line no longer makes an id.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     has_twins: bool,
+    /// The id of the container's file that was forgotten last, which the next may begin like.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retired: Option<FileId>,
     /// Its name, and each link's target on the way to the file. Empty until it has been looked at.
     #[serde(skip)]
     hops: Vec<Name>,
@@ -89,7 +94,7 @@ enum Named {
 impl Log {
     fn new(key: Arc<LogKey>) -> Self {
         let (files, aliases, marks, hops, named) = Default::default();
-        Self { key, files, aliases, live: None, marks, is_new: true, has_twins: false, hops, named }
+        Self { key, files, aliases, live: None, marks, is_new: true, has_twins: false, retired: None, hops, named }
     }
 
     pub fn aliases(&self) -> impl Iterator<Item = &Path> {

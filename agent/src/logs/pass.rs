@@ -9,10 +9,10 @@ use super::file::{LogFile, Place};
 use super::handles::Handles;
 use super::index::Index;
 use super::layout::Layout;
-use super::listing::Entry;
+use super::listing::{Entry, stamp_at};
 use super::survey::Survey;
 use super::tracker::Tracker;
-use super::{Log, LogKey, Named, admit, adopt, follow, search};
+use super::{Log, LogKey, Named, admit, adopt, follow, rotation, search};
 
 pub(super) struct Pass<'a> {
     pub now: Instant,
@@ -93,9 +93,7 @@ impl<'a> Pass<'a> {
         }
         // A rotation that was found before its live file began a log, whose name now belongs to the live file's.
         // Such logs look for their content first, or that one would take it for new.
-        let (superseded, others): (Vec<_>, Vec<_>) = unsettled
-            .iter()
-            .partition(|key| tracker.parent_of(&self.layout.live_name(key)).is_some_and(|parent| parent != **key));
+        let (superseded, others): (Vec<_>, Vec<_>) = unsettled.iter().partition(|key| self.is_superseded(tracker, key));
         for key in superseded {
             self.step(tracker, key, |log, index, pass| {
                 search::by_content(log, index, pass);
@@ -111,6 +109,16 @@ impl<'a> Pass<'a> {
             });
         }
         admit::admit_all(wanted, tracker, self);
+    }
+
+    /// Whether the log is named like a rotation of another, or of a file that is about to begin one.
+    fn is_superseded(&self, tracker: &Tracker, key: &Arc<LogKey>) -> bool {
+        let name = self.layout.live_name(key);
+        let is_arriving = |base: &PathBuf| {
+            let stamp = stamp_at(base).ok().flatten().filter(|stamp| self.arrivals.contains_key(&stamp.inode));
+            stamp.is_some_and(|stamp| tracker.index.owner(&stamp).is_none()) && self.layout.matches(base)
+        };
+        tracker.parent_of(&name).map_or_else(|| rotation::bases(&name).iter().any(is_arriving), |parent| parent != *key)
     }
 
     /// A step that met a setback, or says that it is not done, is taken again at the next poll.

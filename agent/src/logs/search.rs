@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,7 +11,7 @@ use super::file::{LogFile, Place};
 use super::index::Index;
 use super::listing::{Entry, stamp_at};
 use super::pass::Pass;
-use super::{Log, rotation};
+use super::{Log, Named, content, rotation};
 
 /// Less content than this is too easily written twice to say that another file is the same one.
 const TELLING_BYTES: u64 = 64;
@@ -29,13 +28,15 @@ pub(super) fn by_inode(log: &mut Log, index: &Index, pass: &mut Pass) {
         }
         let file = log.files[at].clone();
         let is_deleted = file.handle.as_ref().is_some_and(|it| it.metadata().is_ok_and(|found| found.nlink() == 0));
+        // A file that is replaced in one step may well go on in its replacement.
+        log.files[at].has_ended |= is_deleted && log.named == Named::Nothing;
         let take = |pass: &mut Pass, log: &mut Log, mut entries: Vec<Entry>| {
             entries.retain(|entry| entry.stamp.is_same_file(&file.stamp));
             take_first(log, at, entries, index, pass, &|candidate| candidate.holds(&file))
         };
         let known = pass.survey.entries(current_name(&file).into_iter().chain(log.aliases().map(Path::to_owned)));
         let known = known.into_iter().chain(pass.arrivals.get(&file.stamp.inode).cloned()).collect();
-        if is_deleted || take(pass, log, known) {
+        if is_deleted || file.has_ended || take(pass, log, known) {
             continue;
         }
         let kin = kin(log, &file, pass);
@@ -60,7 +61,8 @@ pub(super) fn by_content(log: &mut Log, index: &Index, pass: &mut Pass) {
         let live = log.hops.last().cloned();
         let holds = |candidate: &Candidate| {
             let is_rotation = Some(&candidate.path) != live.as_ref();
-            Ok((is_telling || is_rotation) && candidate.holds(&file)?)
+            let is_successor = file.has_ended && (!is_rotation || candidate.stamp.is_same_file(&file.stamp));
+            Ok((is_telling || is_rotation) && !is_successor && candidate.holds(&file)?)
         };
         let mut entries = kin(log, &file, pass);
         if take_first(log, at, entries.clone(), index, pass, &holds) || file.place == Place::Kept {
@@ -121,7 +123,7 @@ fn take_first(
 
 /// The kernel knows where an open file has gone.
 fn current_name(file: &LogFile) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/self/fd/{}", file.handle.as_ref()?.as_raw_fd())).ok()
+    fs::read_link(content::link_to(file.handle.as_ref()?)).ok()
 }
 
 /// The files that have the log's names, or are named as their rotations, likeliest first.

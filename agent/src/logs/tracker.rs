@@ -29,6 +29,8 @@ pub(super) struct Tracker {
     pub layout: Arc<Layout>,
     pub index: Index,
     pub is_changed: bool,
+    /// Everything has been looked at once.
+    pub is_scanned: bool,
     logs: BTreeMap<Arc<LogKey>, Arc<Log>>,
     /// Logs with a file that has left its name.
     left: BTreeSet<Arc<LogKey>>,
@@ -43,7 +45,18 @@ pub(super) struct Tracker {
 impl Tracker {
     pub fn new(layout: Layout) -> Self {
         let (index, logs, left, due, waiting, unreadable, roots) = Default::default();
-        Self { layout: layout.into(), index, is_changed: true, logs, left, due, waiting, unreadable, roots }
+        Self {
+            layout: layout.into(),
+            index,
+            is_changed: true,
+            is_scanned: false,
+            logs,
+            left,
+            due,
+            waiting,
+            unreadable,
+            roots,
+        }
     }
 
     pub fn logs(&self) -> impl Iterator<Item = &Arc<Log>> {
@@ -119,7 +132,12 @@ impl Tracker {
             changed.extend(self.waiting.keys().chain(&self.unreadable).cloned());
         }
         let folders = changed.iter().filter(|path| self.index.at(path).is_empty() && self.layout.enters(path));
-        let found: Vec<_> = folders.flat_map(|folder| self.layout.walk(folder, &mut pass.survey, watch)).collect();
+        let mut found: Vec<_> = folders.flat_map(|folder| self.layout.walk(folder, &mut pass.survey, watch)).collect();
+        if matches!(extent, Extent::Everything) && !std::mem::replace(&mut self.is_scanned, true) {
+            // While the agent was stopped, a file may have come and been rotated away, with no successor.
+            let strays = found.iter().filter(|path| self.index.at(path).is_empty());
+            found.extend(strays.filter_map(|path| self.layout.former_name(path)).collect::<BTreeSet<_>>());
+        }
         if !matches!(extent, Extent::Paths(_)) {
             self.follow_due(&mut pass);
         }

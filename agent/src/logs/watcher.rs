@@ -39,10 +39,17 @@ struct Inputs {
 }
 
 impl Watcher {
-    pub fn start(catalog: Catalog, needs: watch::Receiver<Needs>, logs: watch::Sender<Snapshot>) -> io::Result<Self> {
+    /// `events` watch the folders that `catalog` has scanned.
+    pub fn start(
+        catalog: Catalog,
+        events: Events,
+        needs: watch::Receiver<Needs>,
+        logs: watch::Sender<Snapshot>,
+    ) -> io::Result<Self> {
         let ((bell_end, bell), (file_sets, receiver)) = (io::pipe()?, mpsc::channel());
         let inputs = Inputs { needs, file_sets: receiver, bell: bell_end };
-        let thread = std::thread::Builder::new().name("catalog".into()).spawn(move || run(catalog, &inputs, &logs))?;
+        let thread =
+            std::thread::Builder::new().name("catalog".into()).spawn(move || run(catalog, events, &inputs, &logs))?;
         Ok(Self { file_sets, bell, thread })
     }
 
@@ -59,9 +66,12 @@ impl Watcher {
     }
 }
 
-fn run(mut catalog: Catalog, inputs: &Inputs, logs: &watch::Sender<Snapshot>) -> Catalog {
-    let mut events = Events::new();
-    let (mut scan_due, mut poll_due) = (Instant::now(), Instant::now() + POLL);
+fn scan_gap(scan_time: Duration) -> Duration {
+    (scan_time * SCAN_SPACING).clamp(FULL_SCAN, LONGEST_FULL_SCAN_GAP)
+}
+
+fn run(mut catalog: Catalog, mut events: Events, inputs: &Inputs, logs: &watch::Sender<Snapshot>) -> Catalog {
+    let (mut scan_due, mut poll_due) = (Instant::now() + scan_gap(catalog.first_scan_time), Instant::now() + POLL);
     loop {
         let now = Instant::now();
         let has_new_sets = inputs.file_sets.try_iter().last().is_some_and(|sets| catalog.set_file_sets(sets));
@@ -80,7 +90,7 @@ fn run(mut catalog: Catalog, inputs: &Inputs, logs: &watch::Sender<Snapshot>) ->
             None => {
                 catalog.scan_all(now, &mut |folder| events.watch(folder));
                 events.keep_only_this_round();
-                scan_due = now + (now.elapsed() * SCAN_SPACING).clamp(FULL_SCAN, LONGEST_FULL_SCAN_GAP);
+                scan_due = now + scan_gap(now.elapsed());
             }
         }
         if is_poll_due {

@@ -23,7 +23,7 @@ use self::supervisor::{Channels, Supervisor, Work};
 use crate::agent::{Agent, Room};
 use crate::buffer::Writer;
 use crate::cluster::{self, ClusterView};
-use crate::logs::{Catalog, Needs, Snapshot, Watcher};
+use crate::logs::{Events, Needs, Snapshot, Watcher};
 use crate::memory::{self, Budget};
 use crate::metrics::StateHealth;
 use crate::origin::Identity;
@@ -76,14 +76,9 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
         tracing::warn!(dir = ?settings.pod_logs_dir, %error, "cannot read the pod log folder; will keep trying");
     }
-    let mut catalog = Catalog::open(
-        settings.pod_logs_dir,
-        (&state.logs, &state.globs),
-        store.kept_dir(),
-        settings.keep_bytes,
-        handle_limit(),
-    );
-    catalog.scan_all(Instant::now(), &mut |_| {});
+    let mut catalog = store.catalog(settings.pod_logs_dir, settings.keep_bytes, handle_limit(), &state);
+    let mut file_events = Events::new();
+    catalog.scan_rest(Instant::now(), &mut |folder| file_events.watch(folder));
     let cluster = manifest.is_none().then(ClusterView::default);
     let budget = Budget::within(settings.memory_limit.or_else(memory::cgroup_limit).unwrap_or(memory::DEFAULT_LIMIT));
     let disk = Arc::new(store.disk(settings.buffer_bytes, &state));
@@ -126,10 +121,10 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     if let Some(assignment) = manifest.or(stored) {
         supervisor.assign(assignment);
         catalog.set_file_sets(supervisor.agent.file_sets());
-        catalog.scan_all(Instant::now(), &mut |_| {});
+        catalog.scan_rest(Instant::now(), &mut |folder| file_events.watch(folder));
         supervisor.agent.set_logs(catalog.snapshot(), Instant::now());
     }
-    let watcher = Watcher::start(catalog, needs_receiver, logs_sender)?;
+    let watcher = Watcher::start(catalog, file_events, needs_receiver, logs_sender)?;
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}

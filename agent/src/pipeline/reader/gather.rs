@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lockrise_engine::{FileId, Position};
 
@@ -149,9 +149,26 @@ impl Reader {
         }
     }
 
+    /// The oldest file with something to do. One that goes on growing beside its successor takes turns with it.
+    fn take_turn<'a>(&mut self, log: &'a Log, now: Instant) -> Option<(usize, Step<'a>)> {
+        let pending = || log.files.iter().enumerate().filter_map(|(index, file)| Some((index, self.next_in(file)?)));
+        let has_had_turn = |file: &LogFile| {
+            self.tracks.get(&file.id).and_then(|track| track.turn_ends).is_some_and(|end| self.offset(file) >= end)
+        };
+        let (index, step) =
+            pending().find(|(index, _)| !has_had_turn(&log.files[*index])).or_else(|| pending().next_back())?;
+        let is_in_the_way =
+            pending().any(|(later, _)| later > index && now >= log.files[later].first_seen + NEW_FILE_PATIENCE);
+        for (at, file) in log.files.iter().enumerate().take(index + 1) {
+            if let Some(track) = self.tracks.get_mut(&file.id) {
+                track.turn_ends = (at == index && is_in_the_way).then(|| track.turn_ends.unwrap_or(file.size));
+            }
+        }
+        Some((index, step))
+    }
+
     fn next_step<'a>(&mut self, log: &'a Log, treatment: &Treatment, clock: &mut Clock) -> Option<Step<'a>> {
-        let next = log.files.iter().enumerate().find_map(|(index, file)| Some((index, self.next_in(file)?)));
-        let Some((index, step)) = next else {
+        let Some((index, step)) = self.take_turn(log, clock.now()) else {
             let mut unfinished = log.files.iter().filter(|file| self.has_unfinished(file));
             return unfinished.find_map(|file| {
                 let has_open_group = self.tracks.get(&file.id).is_some_and(|track| track.position.has_open_group());

@@ -51,6 +51,9 @@ struct Track {
     /// The offset at which unfinished records were passed on to the next file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     handed_over_at: Option<u64>,
+    /// The offset at which the log's later files, which have been waiting, get a turn.
+    #[serde(skip)]
+    turn_ends: Option<u64>,
     #[serde(skip)]
     inflater: Option<Inflater>,
 }

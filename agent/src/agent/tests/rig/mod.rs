@@ -190,14 +190,8 @@ fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, 
         (file.first_seen, file.changed) = (now, now);
     }
     let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
-    let mut catalog = Catalog::open(
-        dir.join("pods"),
-        (&state.logs, &state.globs),
-        store.kept_dir(),
-        limits.keep_bytes,
-        limits.handles,
-    );
-    catalog.scan_all(now, &mut |_| {});
+    let mut catalog = store.catalog(dir.join("pods"), limits.keep_bytes, limits.handles, &state);
+    catalog.scan_rest(now, &mut |_| {});
     let identity =
         Identity { node: Some("node-1".into()), namespace: Some("system".into()), pod_uid: Some("uid-me".into()) };
     let disk = Arc::new(store.disk(limits.buffer_bytes, &state));
@@ -205,7 +199,9 @@ fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, 
     let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), room, now);
     if let Some(assignment) = assignment {
         agent.assign(assignment);
-        follow_globs(&mut catalog, &mut agent, now);
+        catalog.set_file_sets(agent.file_sets());
+        catalog.scan_rest(now, &mut |_| {});
+        agent.set_logs(catalog.snapshot(), now);
     }
     (catalog, agent, disk)
 }
