@@ -1486,7 +1486,7 @@ spec:
                         format: int64
                         type: integer
                       message:
-                        description: The gate, the figures and the processor responsible.
+                        description: The gate, the figures and what is responsible.
                         type: string
                       reason:
                         description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
@@ -1648,6 +1648,9 @@ spec:
                   promotionRequested:
                     description: A promotion was requested. It ends the current or the next pause.
                     type: boolean
+                  release:
+                    description: The `rollout.release` that its spec last had.
+                    type: string
                   relieved:
                     description: Fingerprints of former canary nodes. They keep what a rollback needs.
                     type: string
@@ -1661,7 +1664,7 @@ spec:
                     description: Fingerprints of the nodes where the candidate is only compared.
                     type: string
                   startedAt:
-                    description: When the rollout began.
+                    description: When the rollout began, or went on after a failure.
                     type: string
                   step:
                     description: The current step, counted from 0.
@@ -1756,7 +1759,7 @@ spec:
                     format: int64
                     type: integer
                   message:
-                    description: The gate, the figures and the processor responsible.
+                    description: The gate, the figures and what is responsible.
                     type: string
                   reason:
                     description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
@@ -1768,9 +1771,6 @@ spec:
                     description: The revision that was rolled back.
                     type: string
                 type: object
-              release:
-                description: "`rollout.release` of the last valid spec. The phase says how that release has fared."
-                type: string
               requests:
                 description: The annotations as last seen. A value acts once, when it is first seen.
                 properties:
@@ -1887,6 +1887,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    release:
+                      description: The `rollout.release` that its spec last had.
+                      type: string
                     repaired:
                       description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
                       format: int64
@@ -1958,6 +1961,9 @@ spec:
               stable:
                 description: The rollout that made the stable revision.
                 properties:
+                  release:
+                    description: The `rollout.release` that its spec last had.
+                    type: string
                   revision:
                     description: The hash of the sources, processors and sinks.
                     type: string
@@ -1968,6 +1974,13 @@ spec:
               stableRevision:
                 description: The revision that agents run outside a rollout.
                 type: string
+              unverifiedNodes:
+                description: >-
+                  Up to ten nodes that were down or silent when the stable revision was promoted,
+                  and have not run it since.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

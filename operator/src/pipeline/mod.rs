@@ -1,5 +1,7 @@
 //! The ClusterPipeline controller.
 
+mod kubeconfig;
+mod upstream;
 mod worker;
 
 use crate::{Context, controller};

@@ -5,6 +5,7 @@ use kube::api::ApiResource;
 use lockrise_api::manifest::qualified_name;
 use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
 
+use super::upstream::Lookout;
 use crate::controller::{Controller, Record, Status};
 use crate::hub::now;
 use crate::kinds;
@@ -12,6 +13,7 @@ use crate::rollout::{self, Assigned, Decision, Desired, MissingSecrets, Observed
 
 pub struct Worker {
     desired: Result<Desired, Problem>,
+    lookout: Option<Lookout>,
 }
 
 impl Status for PipelineStatus {
@@ -34,7 +36,7 @@ impl Controller for Worker {
     }
 
     fn new(record: &Record) -> Self {
-        Self { desired: Desired::validate(&record.object.data["spec"]) }
+        Self { desired: Desired::validate(&record.object.data["spec"]), lookout: None }
     }
 
     fn read_spec(&mut self, record: &Record) {
@@ -50,6 +52,8 @@ impl Controller for Worker {
 
     async fn reconcile(&mut self, record: &mut Record) -> kube::Result<Option<Timestamp>> {
         let (before, now) = (record.status(), now());
+        let awaited = self.desired.as_ref().ok().and_then(|desired| rollout::awaited(&before, desired));
+        Lookout::serve(&mut self.lookout, awaited, record);
         let decision = self.decide(record, &before, now);
         record.store(&before, decision, self.desired.as_ref().ok(), now).await
     }
@@ -67,6 +71,7 @@ impl Worker {
         let needed = record.history.secret_keys().chain(desired);
         let missing_secrets = MissingSecrets::among(needed, &record.context.hub.secrets().borrow());
 
+        let upstream = self.lookout.as_ref().and_then(Lookout::seen);
         let observed = Observed {
             subject: rollout::Subject::Pipeline,
             uid: record.object.metadata.uid.as_deref().unwrap_or_default(),
@@ -75,6 +80,7 @@ impl Worker {
             requests: Requests::among(record.object.annotations()),
             agents: &agents,
             missing_secrets: &missing_secrets,
+            upstream: upstream.as_ref(),
             now,
         };
         rollout::decide(status, &observed)

@@ -110,7 +110,7 @@ fn as_json(apps: &[PodMatch]) -> Vec<String> {
 impl StagedTrial {
     fn for_node(&self, node: NodeId) -> Option<Trial> {
         if self.is_settling || self.delivering.contains(&node) {
-            Some(Trial { delivers: true, mirror: None, ..self.trial.clone() })
+            Some(Trial { delivers: true, mirror: None, compared_apps: self.trial.apps.clone(), ..self.trial.clone() })
         } else if self.shadowing.contains(&node) {
             Some(self.trial.clone())
         } else {

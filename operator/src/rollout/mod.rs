@@ -8,6 +8,7 @@ mod clock;
 mod credentials;
 mod desired;
 mod gates;
+mod holds;
 mod pacing;
 mod pressure;
 mod readiness;
@@ -18,6 +19,7 @@ mod rollback;
 mod staging;
 mod steps;
 mod story;
+mod upstream;
 mod words;
 
 pub use agent::{Agent, Crash, Presence};
@@ -26,6 +28,8 @@ pub use credentials::MissingSecrets;
 pub use desired::{Desired, Problem, Subject};
 use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
 pub use pacing::is_urgent;
+pub use steps::awaited;
+pub use upstream::Upstream;
 
 use crate::events::Event;
 use clock::Clock;
@@ -40,6 +44,8 @@ pub struct Observed<'a> {
     /// The agents of `status.fleet`, or of the spec's fleet while there is none, in the order of their nodes' names.
     pub agents: &'a [Agent],
     pub missing_secrets: &'a MissingSecrets,
+    /// What was last seen on the cluster that [`awaited`] names.
+    pub upstream: Option<&'a Upstream>,
     pub now: Timestamp,
 }
 
@@ -66,13 +72,19 @@ pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
     let mut pass = Pass { observed, agents, clock, status: status.clone(), events: Vec::new() };
 
     requests::take_retry(&mut pass);
+    let in_full = requests::take_full_promotion(&mut pass);
     if let Ok(desired) = observed.desired {
         revisions::follow_spec(&mut pass, desired);
+        if in_full {
+            revisions::promote_in_full(&mut pass, desired);
+        }
     }
+    requests::take_abort(&mut pass);
     requests::take_promotion(&mut pass);
     let hold = steps::advance(&mut pass);
     rollback::account(&mut pass);
     pressure::account(&mut pass);
+    readiness::strike_off_verified(&mut pass);
     story::tell(&mut pass, status, hold);
 
     Decision { status: pass.status, events: pass.events, wake_at: pass.clock.next_deadline() }

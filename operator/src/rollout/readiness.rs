@@ -2,14 +2,25 @@
 
 use lockrise_api::status::Release;
 
-use super::words::{excerpt, nodes, sink_failure};
+use super::words::{excerpt, first_few, nodes, sink_failure};
 use super::{Agent, Pass, Presence};
 use crate::conditions::{Health, Summary};
+
+/// A node stays unverified until it runs the stable revision or is gone.
+pub fn strike_off_verified(pass: &mut Pass) {
+    let Some(stable) = &pass.status.stable else { return };
+    let is_unverified = |name: &String| pass.agents.iter().any(|agent| *agent.node == **name && !runs(agent, stable));
+    pass.status.unverified_nodes.retain(is_unverified);
+}
+
+fn runs(agent: &Agent, release: &Release) -> bool {
+    agent.live_report().is_some_and(|report| report.rollout == release.rollout)
+}
 
 /// Once ready, a pipeline gives each agent a grace period, so that a restart or a new node does not make it flap.
 pub fn of_stable(pass: &Pass, stable: &Release, was_ready: bool) -> Summary {
     let (revision, fleet) = (&stable.revision, pass.status.fleet.as_deref().unwrap_or_default());
-    let runs_stable = |agent: &Agent| agent.live_report().is_some_and(|report| report.rollout == stable.rollout);
+    let runs_stable = |agent: &Agent| runs(agent, stable);
     let is_forgiven = |agent: &Agent| was_ready && agent.is_in_grace(&pass.clock);
 
     if let Some((agent, why)) = pass.agents.iter().find_map(|agent| Some((agent, agent.load_failure(revision)?))) {
@@ -35,6 +46,12 @@ pub fn of_stable(pass: &Pass, stable: &Release, was_ready: bool) -> Summary {
         pass.agents.iter().find_map(|agent| Some((agent, agent.live_report()?.failing_sinks.first()?)))
     {
         message += &format!(", but {}", sink_failure(failure, agent));
+    }
+    if !pass.status.unverified_nodes.is_empty() {
+        message += &format!(
+            ". It is not verified on {}, which did not answer",
+            first_few(pass.status.unverified_nodes.iter())
+        );
     }
     Summary::new(Health::Ready, "Stable", message + ".")
 }

@@ -62,3 +62,56 @@ fn a_retry_runs_once_and_only_for_the_revision_that_it_names() {
     assert_eq!((bench.status.phase, bench.status.rollbacks.len()), (Phase::RolledBack, 2));
     bench.assert_says(&format!("lockrise.dev/retry={}/2.", hash(1)));
 }
+
+#[test]
+fn an_abort_rolls_back_only_the_revision_that_it_names() {
+    let mut bench = Bench::rolling(3, &[canary(1)]);
+    bench.requests.abort = Some(hash(0));
+    bench.decide();
+    assert_eq!((bench.status.phase, &*bench.events.last().unwrap().reason), (Phase::Progressing, "RequestIgnored"));
+
+    bench.requests.abort = Some(hash(1));
+    bench.decide();
+    assert_eq!((bench.status.phase, bench.condition()), (Phase::RolledBack, ("Stalled", "Aborted")));
+    assert_eq!((bench.staged(true), bench.assignments()[0].rollbacks.len()), (vec![], 1));
+
+    bench.requests.retry = Some(hash(1));
+    bench.decide();
+    assert_eq!(bench.status.phase, Phase::Progressing, "an abort that stays in Git acted twice");
+}
+
+#[test]
+fn a_full_promotion_takes_every_node_at_once_from_any_state() {
+    let states: [fn(&mut Bench); 3] = [
+        |bench| bench.desired = crate::rollout::Desired::validate(&spec(1, json!({}))),
+        |bench| bench.apply(spec(1, json!({}))),
+        |bench| {
+            *bench = Bench::rolling(3, &[canary(1)]);
+            bench.compare(0, 200, 180);
+        },
+    ];
+    for reach in states {
+        let mut bench = Bench::stable(3);
+        reach(&mut bench);
+        bench.requests.promote_full = Some(hash(1));
+        bench.decide();
+        for assignment in bench.assignments() {
+            assert_eq!(assignment.stable.unwrap().revision.unwrap().hash, hash(1));
+            assert!(assignment.redact_buffered && assignment.trial.is_none() && assignment.previous.is_some());
+        }
+        bench.obey();
+        bench.crash(0);
+        assert_eq!(bench.condition().0, "Ready");
+    }
+}
+
+#[test]
+fn a_full_promotion_that_stays_in_git_skips_no_later_steps() {
+    let mut bench = Bench::rolling(3, &[canary(1)]);
+    bench.requests.promote_full = Some(hash(1));
+    bench.decide();
+    bench.apply(spec(0, json!({})));
+    assert_eq!((bench.status.rollbacks[0].reason.as_str(), bench.status.promoted_in_full), ("Reverted", false));
+    bench.apply(spec(1, json!({})));
+    assert_eq!(bench.step(), Some(0));
+}

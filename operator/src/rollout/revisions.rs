@@ -2,7 +2,7 @@
 
 use lockrise_api::status::{Candidate, Previous, Release};
 
-use super::{Desired, Pass, rollback, steps};
+use super::{Agent, Desired, Pass, holds, rejection, rollback, staging, steps, words};
 use crate::events::Event;
 
 /// With the count of rollouts, enough of the object's uid to tell it from an earlier object of the same name.
@@ -15,6 +15,10 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
     if let Some(candidate) = &mut pass.status.candidate {
         candidate.offsets = Some(desired.policy.rollback.offsets);
     }
+    let releases = pass.status.stable.iter_mut().chain(pass.status.candidate.iter_mut().map(|it| &mut it.release));
+    for release in releases.filter(|release| release.revision == desired.hash) {
+        release.name.clone_from(&desired.policy.release);
+    }
     if !move_to_fleet(pass, &desired.fleet) {
         return;
     }
@@ -25,7 +29,7 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
         let reason = if is_stable || is_previous { "Reverted" } else { "Superseded" };
         let note = format!("Revision {} is abandoned: the spec is now {}.", candidate.release.revision, desired.hash);
         pass.events.push(Event::normal(reason, note));
-        rollback::abandon(pass, candidate, reason);
+        rejection::abandon(pass, candidate, reason);
     }
     if is_stable || pass.status.candidate.is_some() || pass.status.rejected.is_some() {
         return;
@@ -40,18 +44,46 @@ pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
         pass.status.stable = Some(release);
     } else {
         pass.events.push(Event::normal("RolloutStarted", format!("Revision {} is the candidate.", desired.hash)));
-        let mut candidate = Candidate { release, started_at: pass.clock.now, ..Candidate::default() };
+        let mut candidate = Candidate {
+            release,
+            on_failure: desired.policy.on_failure,
+            started_at: pass.clock.now,
+            ..Candidate::default()
+        };
         steps::enter(pass, &mut candidate, desired, 0);
         pass.status.candidate = Some(candidate);
     }
 }
 
 /// Makes a candidate that has passed every step stable.
-pub fn promote(pass: &mut Pass, desired: &Desired, release: Release) {
-    pass.events
-        .push(Event::normal("Promoted", format!("Revision {} passed every gate and is stable.", release.revision)));
+pub fn promote(pass: &mut Pass, desired: &Desired, candidate: Candidate) {
+    let unheard: Vec<&Agent> = holds::unheard(&candidate, &staging::staged(&candidate, &pass.agents)).collect();
+    let how = if candidate.failure.is_some() { "was promoted despite a failure" } else { "passed every gate" };
+    let mut note = format!("Revision {} {how} and is stable.", candidate.release.revision);
+    if !unheard.is_empty() {
+        note += &format!(" It was not verified on {}.", words::nodes(&unheard));
+    }
+    pass.events.push(Event::normal("Promoted", note));
+    make_stable(pass, desired, candidate.release);
+    pass.status.unverified_nodes = steps::names(&unheard);
+}
+
+/// For an emergency: every node at once, with no gate that could take it back.
+pub fn promote_in_full(pass: &mut Pass, desired: &Desired) {
+    if let Some(candidate) = pass.status.candidate.take() {
+        make_stable(pass, desired, candidate.release);
+    }
+    if pass.status.stable.as_ref().is_some_and(|stable| stable.revision == desired.hash) {
+        pass.status.promoted_in_full = true;
+        let note = format!("Revision {} is stable on request, with no steps and no gates.", desired.hash);
+        pass.events.push(Event::warning("PromotedInFull", note));
+    }
+}
+
+fn make_stable(pass: &mut Pass, desired: &Desired, release: Release) {
     let replaced = pass.status.stable.replace(release);
     pass.status.previous = replaced.map(|old| Previous { revision: old.revision, replaced_at: pass.clock.now });
+    (pass.status.promoted_in_full, pass.status.unverified_nodes) = Default::default();
     close_window(pass, desired);
 }
 
@@ -63,12 +95,17 @@ fn close_window(pass: &mut Pass, desired: &Desired) {
 fn next_release(pass: &mut Pass, desired: &Desired) -> Release {
     pass.status.rollouts = pass.status.rollouts.wrapping_add(1);
     let object: String = pass.observed.uid.chars().take(UID_CHARS).collect();
-    Release { revision: desired.hash.clone(), rollout: format!("{object}-{}", pass.status.rollouts) }
+    Release {
+        revision: desired.hash.clone(),
+        rollout: format!("{object}-{}", pass.status.rollouts),
+        name: desired.policy.release.clone(),
+    }
 }
 
 fn return_to_previous(pass: &mut Pass, desired: &Desired, release: Release) {
     // With no previous revision, the one that is reverted takes the steps if it comes back.
     pass.status.previous = None;
+    (pass.status.promoted_in_full, pass.status.unverified_nodes) = Default::default();
     let Some(reverted) = pass.status.stable.replace(release) else { return };
     let note = format!("The spec returned to {}, so revision {} is rolled back.", desired.hash, reverted.revision);
     pass.events.push(Event::normal("Reverted", note));
@@ -85,7 +122,7 @@ fn move_to_fleet(pass: &mut Pass, fleet: &str) -> bool {
     if let Some(candidate) = pass.status.candidate.take() {
         let note = format!("Revision {} is abandoned on fleet {old}.", candidate.release.revision);
         pass.events.push(Event::normal("FleetChanged", note));
-        rollback::abandon(pass, candidate, "FleetChanged");
+        rejection::abandon(pass, candidate, "FleetChanged");
     }
     if pass.status.rollbacks.iter().any(|rollback| !rollback.done) {
         return false;

@@ -1,17 +1,25 @@
-//! Random edits, lost writes, lost reports, restarts and node churn, against the state machine's promises.
+//! Random edits and requests, lost writes, lost reports, restarts and node churn, against the state machine's promises.
+//!
+//! The machine has no memory besides the status, which goes through JSON at every write. So each decision is made as by
+//! an operator that crashed after the last write, and some also lose all that agents had said.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
-use lockrise_api::status::{NodeId, Phase, PipelineStatus, StepType};
-use lockrise_api::{NodeCount, StepKind};
+use lockrise_api::status::{NodeId, Phase, PipelineStatus, Release, StepType};
+use lockrise_api::{OffsetPolicy, StepKind};
 use serde_json::{Value, json};
 
 use super::test_bench::*;
-use super::{Presence, needed_revisions};
+use super::{Crash, Desired, Presence, Upstream, awaited, needed_revisions};
 
-const SEEDS: u64 = 60;
+mod promises;
+
+const SEEDS: u64 = 100;
 const TURNS: usize = 150;
+const VERSIONS: u32 = 5;
 const MIN_RECORDS: u64 = 100;
 
 struct Simulation {
@@ -20,21 +28,33 @@ struct Simulation {
     nodes_made: usize,
     /// Odd versions drop half of all records.
     bad: BTreeSet<String>,
-    /// The widest canary and the widest stage of any step that the current rollout has reached.
+    /// Revisions that a user has promoted in full, or past a failure.
+    forced: BTreeSet<String>,
+    /// The widest canary for the current apps, and the widest stage, that the current rollout has reached.
     allowed: (usize, usize),
+    /// The policy of the last valid spec that was decided on.
+    offsets: OffsetPolicy,
     /// Rollouts whose ranges a node holds, and has not finished replaying.
     held: BTreeMap<NodeId, BTreeSet<String>>,
 }
 
 #[test]
 fn every_promise_holds_under_chaos_and_calm_brings_convergence() {
-    let mut outcomes = BTreeSet::new();
-    for seed in 0..SEEDS {
+    let seeds = std::env::var("LOCKRISE_SCHEDULES").map_or(SEEDS, |count| count.parse().unwrap());
+    let mut reasons = BTreeSet::new();
+    for seed in 0..seeds {
         // Shown only if this seed fails.
         println!("seed {seed}");
-        let (bench, random) = (Bench::stable(6), Rng::with_seed(seed));
-        let bad = [1, 3].map(hash).into();
-        let mut simulation = Simulation { bench, random, nodes_made: 6, bad, allowed: (0, 0), held: BTreeMap::new() };
+        let mut simulation = Simulation {
+            bench: Bench::stable(6),
+            random: Rng::with_seed(seed),
+            nodes_made: 6,
+            bad: [1, 3].map(hash).into(),
+            forced: BTreeSet::new(),
+            allowed: (0, 0),
+            offsets: OffsetPolicy::Repair,
+            held: BTreeMap::new(),
+        };
         for _ in 0..TURNS {
             simulation.disturb();
             // Otherwise the write is lost.
@@ -43,24 +63,28 @@ fn every_promise_holds_under_chaos_and_calm_brings_convergence() {
             }
         }
         simulation.converge();
-        outcomes.insert(simulation.bench.status.phase.to_string());
+        reasons.extend(simulation.bench.events.into_iter().map(|event| event.reason));
     }
-    assert_eq!(outcomes, ["RolledBack", "Stable"].map(String::from).into());
+    for reached in
+        ["Promoted", "PromotedInFull", "GateFailed", "Aborted", "UpstreamRolledBack", "Superseded", "Reverted"]
+    {
+        assert!(reasons.contains(reached), "no schedule reached {reached}");
+    }
 }
 
 impl Simulation {
     fn disturb(&mut self) {
         let node = self.random.usize(..self.bench.agents.len());
         let now = self.bench.now;
-        match self.random.u8(..40) {
+        match self.random.u8(..44) {
             0 | 1 => self.edit(),
-            2 if self.random.bool() => self.bench.desired = super::Desired::validate(&json!({})),
-            3 => self.bench.requests.promote = self.bench.status.candidate_revision.clone(),
-            4 => self.bench.requests.retry = Some(hash(self.random.u32(..5))),
+            2 if self.random.bool() => self.bench.desired = Desired::validate(&json!({})),
+            3 | 4 => self.annotate(),
             5 => self.bench.agents.iter_mut().for_each(|agent| (agent.report, agent.since) = (None, now)),
             6 if self.bench.agents.len() > 1 => drop(self.bench.agents.remove(node)),
             7 => {
-                self.bench.agents.push(agent(self.nodes_made, now));
+                let labels = Arc::new([("topology.kubernetes.io/zone".to_owned(), node.to_string())].into());
+                self.bench.agents.push(super::Agent { labels, ..agent(self.nodes_made, now) });
                 self.nodes_made += 1;
             }
             8 | 9 => {
@@ -68,7 +92,14 @@ impl Simulation {
                 agent.presence = if agent.is_connected() { Presence::Away } else { Presence::Connected };
                 (agent.since, agent.node_ready) = (now, agent.is_connected() || self.random.bool());
             }
-            10..20 => self.bench.now = now + std::time::Duration::from_secs(self.random.u64(..20)),
+            10 if self.random.u8(..4) == 0 => {
+                self.bench.agents[node].last_crash = Some(Crash { at: now, reason: "Error".into() });
+            }
+            11 | 12 => {
+                let is_stable = self.random.u8(..3) > 0;
+                self.answer_from_upstream(is_stable);
+            }
+            13..23 => self.bench.now = now + Duration::from_secs(self.random.u64(..20)),
             _ => {
                 for node in 0..self.bench.agents.len() {
                     if self.random.bool() {
@@ -83,14 +114,50 @@ impl Simulation {
     fn edit(&mut self) {
         let random = &mut self.random;
         let steps: Vec<Value> = (0..random.usize(..4))
-            .map(|_| match random.u8(..5) {
+            .map(|_| match random.u8(..8) {
                 0 => pause(),
-                1 | 2 => shadow(random.u32(1..4)),
+                1 => json!({"waitFor": {"kubeconfigSecret": "staging"}}),
+                2 => json!({"canary": {"nodes": random.u32(1..7), "apps": {"namespaces": ["shop"]}}}),
+                3 | 4 => shadow(random.u32(1..4)),
                 _ => canary(random.u32(1..4)),
             })
             .collect();
+        let offsets = ["Repair", "Rewind", "Keep"][random.usize(..3)];
+        let on_failure = if random.u8(..4) == 0 { "Pause" } else { "Rollback" };
+        let rollout = json!({"steps": steps, "onFailure": on_failure, "rollback": {"offsets": offsets}});
         self.bench.generation += 1;
-        self.bench.desired = super::Desired::validate(&spec(random.u32(..5), json!({"steps": steps})));
+        self.bench.desired = Desired::validate(&spec(random.u32(..VERSIONS), rollout));
+    }
+
+    /// Half of the values are stale.
+    fn annotate(&mut self) {
+        let any = hash(self.random.u32(..VERSIONS));
+        let revision = self.bench.status.candidate_revision.clone().filter(|_| self.random.bool()).unwrap_or(any);
+        let value = Some(format!("{revision}/{}", self.random.u8(..3)));
+        let requests = &mut self.bench.requests;
+        match self.random.u8(..8) {
+            0 => requests.promote_full = value,
+            1 | 2 => requests.abort = value,
+            3 | 4 => requests.retry = value,
+            _ => requests.promote = value,
+        }
+    }
+
+    /// The other cluster has the candidate as its stable revision, or has rolled it back.
+    fn answer_from_upstream(&mut self, is_stable: bool) {
+        let Some(step) = self.bench.desired.as_ref().ok().and_then(|it| awaited(&self.bench.status, it)) else {
+            return;
+        };
+        let revision = self.bench.status.candidate_revision.clone().unwrap();
+        let status = match is_stable {
+            true => json!({"phase": "Progressing", "stable": Release { revision, ..Release::default() }}),
+            false => json!({"rollbacks": [{
+                "revision": revision, "reason": "Reverted", "time": self.bench.now, "offsets": "Keep", "done": true,
+                "pendingBytes": 0,
+            }]}),
+        };
+        self.bench.upstream =
+            Some(Upstream { step: step.clone(), status: Ok(serde_json::from_value(status).unwrap()) });
     }
 
     /// A connected agent takes its assignment, reads some records, and may finish its replays.
@@ -109,6 +176,7 @@ impl Simulation {
         self.bench.edit_report(node, |report| {
             take(report, &assignment);
             report.recent_records = records;
+            report.sought_logs = (!assignment.sought_apps.is_empty()).then_some(u32::from(node % 3 != 1));
             if let Some(comparison) = &mut report.comparison {
                 add(comparison, records, if is_bad { records / 2 } else { 0 });
             }
@@ -122,80 +190,47 @@ impl Simulation {
     fn decide(&mut self) {
         let before = self.bench.status.clone();
         self.bench.decide();
-        self.check_width(&before);
-        self.check_promotion(&before);
-        self.check_rollbacks(&before);
+        self.check(&before);
         // After two decisions, only time or a report may change the status.
         self.bench.decide();
         assert_eq!(self.bench.propose().status, self.bench.status, "the operator would write for ever");
     }
 
-    fn check_width(&mut self, before: &PipelineStatus) {
-        let (delivering, shadowing) = (self.bench.staged(true).len(), self.bench.staged(false).len());
-        let Some(candidate) = &self.bench.status.candidate else { return assert_eq!(delivering + shadowing, 0) };
-        if before.candidate.as_ref().is_none_or(|old| old.release != candidate.release) {
-            self.allowed = (0, 0);
-        }
-        let step = self.bench.desired.as_ref().ok().and_then(|desired| desired.steps.get(candidate.step));
-        let width = |nodes: Option<NodeCount>| nodes.unwrap().of(usize::MAX);
-        match (candidate.step_type, step) {
-            (StepType::Settle, _) => return,
-            (_, Some(StepKind::Canary(stage))) => self.allowed.0 = self.allowed.0.max(width(stage.nodes)),
-            (_, Some(StepKind::Shadow(stage))) => self.allowed.1 = self.allowed.1.max(width(stage.nodes)),
-            _ => {}
-        }
-        assert!(delivering <= self.allowed.0 && delivering + shadowing <= self.allowed.0.max(self.allowed.1));
-    }
-
-    fn check_promotion(&self, before: &PipelineStatus) {
-        let status = &self.bench.status;
-        assert!(!self.bad.contains(status.stable_revision.as_ref().unwrap()));
-        let is_return = before.previous.as_ref().map(|previous| &previous.revision) == status.stable_revision.as_ref();
-        if status.stable != before.stable && !is_return {
-            let candidate = before.candidate.as_ref().unwrap();
-            let compared = self.bench.agents.iter().filter_map(|agent| agent.comparison(&candidate.stage()));
-            assert!(compared.map(|comparison| comparison.records).sum::<u64>() >= MIN_RECORDS);
-            assert_eq!((candidate.step_type, Some(&candidate.release)), (StepType::Settle, status.stable.as_ref()));
-        }
-    }
-
-    fn check_rollbacks(&mut self, before: &PipelineStatus) {
-        let status = &self.bench.status;
-        for old in &before.rollbacks {
-            let new = status.rollbacks.iter().find(|new| new.abandoned == old.abandoned);
-            assert!(new.is_none_or(|new| new.figures.repaired >= old.figures.repaired && new.done >= old.done));
-        }
-        for (agent, assignment) in self.bench.agents.iter().zip(self.bench.assignments()) {
-            let held = self.held.entry(agent.id).or_default();
-            held.remove(&assignment.stable.unwrap().rollout);
-            let rollbacks = assignment.rollbacks.into_iter().filter_map(|rollback| rollback.abandoned);
-            let named: Vec<_> = rollbacks.chain(assignment.trial.and_then(|trial| trial.candidate)).collect();
-            for rollout in held.iter() {
-                let release = named.iter().find(|release| release.rollout == *rollout);
-                let revision = release.expect("a node was let forget its ranges").revision.as_ref().unwrap();
-                assert!(needed_revisions(status).any(|needed| needed == revision.hash));
-            }
-        }
-    }
-
     fn converge(&mut self) {
         self.edit();
         for agent in &mut self.bench.agents {
-            (agent.presence, agent.node_ready) = (Presence::Connected, true);
+            (agent.presence, agent.node_ready, agent.last_crash) = (Presence::Connected, true, None);
         }
+        (self.bench.requests, self.bench.upstream) = Default::default();
+        let wanted = self.bench.desired.as_ref().unwrap().hash.clone();
         for turn in 0..30 {
-            self.decide();
             (0..self.bench.agents.len()).for_each(|node| self.work(node, MIN_RECORDS));
-            let candidate = self.bench.status.candidate_revision.as_ref();
-            self.bench.requests.promote = candidate.map(|revision| format!("{revision}/{turn}"));
-            self.bench.now = self.bench.now + std::time::Duration::from_secs(30);
+            self.decide();
+            self.answer_from_upstream(true);
+            let value = Some(format!("{wanted}/calm-{turn}"));
+            match (&self.bench.status.candidate, self.bad.contains(&wanted)) {
+                (Some(candidate), true) if candidate.failure.is_some() => self.bench.requests.abort = value,
+                (Some(candidate), _) if candidate.step_type == StepType::Pause => self.bench.requests.promote = value,
+                // What was counted before the calm may have failed a good revision.
+                (_, false) => self.bench.requests.retry = value,
+                _ => {}
+            }
+            self.bench.now = self.bench.now + Duration::from_secs(30);
         }
-        let (status, wanted) = (&self.bench.status, &self.bench.desired.as_ref().unwrap().hash);
-        if self.bad.contains(wanted) {
-            assert_eq!(status.phase, Phase::RolledBack);
+        let status = &self.bench.status;
+        if self.bad.contains(&wanted) && status.stable_revision.as_ref() != Some(&wanted) {
+            assert_eq!(status.phase, Phase::RolledBack, "{}", status.message);
         } else {
-            assert_eq!((self.bench.condition().0, status.stable_revision.as_ref()), ("Ready", Some(wanted)));
+            assert_eq!(
+                (self.bench.condition().0, status.stable_revision.as_ref()),
+                ("Ready", Some(&wanted)),
+                "{}",
+                status.message
+            );
         }
         assert!(status.rollbacks.iter().all(|rollback| rollback.done));
+        for agent in &self.bench.agents {
+            assert_eq!(self.held.get(&agent.id).map_or(0, BTreeSet::len), 0, "{} has ranges left", agent.node);
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! named in the rollout, because its agent must keep the ranges that a rollback would replay.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use lockrise_api::status::{Candidate, NodeSet, StepType};
@@ -12,6 +13,7 @@ use lockrise_api::{Stage, StepKind};
 use super::gates::Evidence;
 use super::{Agent, Pass, Presence};
 
+const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// How long nodes get to show any evidence. A shadow reads recent logs at once, so a node with traffic needs far less.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The rest after every node was tried in vain, so that an idle pipeline causes few writes.
@@ -52,35 +54,63 @@ pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) 
         |agent: &&&Agent| !agent.is_connected() && (candidate.absent.contains(&agent.id) || is_new(agent));
     candidate.absent = pass.agents.iter().filter(still_absent).map(|agent| agent.id).collect();
 
-    if let Some(StepKind::Shadow(stage) | StepKind::Canary(stage)) = step {
-        // An agent that is silent on a healthy node keeps its place: the candidate may have killed it, and must not
-        // be handed one node after another.
-        for agent in pass.agents.iter().filter(|agent| agent.is_down()) {
-            relieve(candidate, agent);
-        }
-        aim(candidate, stage);
-        let eligible = ranked(pass, candidate, stage);
-        fill(candidate, stage, &eligible);
-        exchange_idle(pass, candidate, &eligible);
+    let Some(stage) = step.and_then(StepKind::stage) else { return };
+    aim(candidate, stage);
+    // An agent that is silent on a healthy node keeps its place: the candidate may have killed it, and must not be
+    // handed one node after another.
+    let has_lost_its_apps = |agent: &Agent| stage.apps.is_some() && sought_logs(agent) == Some(0);
+    let is_movable = |agent: &Agent| candidate.step_type == StepType::Canary || candidate.shadowing.contains(&agent.id);
+    let mut useless = pass.agents.clone();
+    useless.retain(|agent| agent.is_down() || (has_lost_its_apps(agent) && is_movable(agent)));
+    useless.into_iter().for_each(|agent| relieve(candidate, agent));
+    if candidate.delivering.is_empty() && candidate.shadowing.is_empty() {
+        // The nodes that take their place get the step's whole time.
+        candidate.step_started_at = None;
     }
+    let eligible = ranked(pass, candidate, stage);
+    fill(candidate, stage, &eligible);
+    exchange_idle(pass, candidate, &eligible);
 }
 
+/// Takes on the step's apps and mirror.
 fn aim(candidate: &mut Candidate, stage: &Stage) {
-    candidate.mirror = stage.mirror.clone();
-    candidate.compared_apps = stage.apps.iter().cloned().collect();
-    if candidate.step_type == StepType::Canary {
-        candidate.apps = candidate.compared_apps.clone();
+    candidate.mirror.clone_from(&stage.mirror);
+    let apps: Vec<_> = stage.apps.iter().cloned().collect();
+    if candidate.step_type == StepType::Canary && candidate.apps != apps {
+        // Nodes that were chosen for a few apps may be far more than this step allows for others.
+        candidate.relieved.extend(std::mem::take(&mut candidate.delivering).iter());
+        candidate.apps.clone_from(&apps);
     }
+    candidate.compared_apps = apps;
 }
 
-/// The nodes that the step may use, best first: those already staged, then the untried, each by traffic.
+fn sought_logs(agent: &Agent) -> Option<u32> {
+    agent.report.as_ref()?.sought_logs
+}
+
+/// The nodes that the step may use, best first: those that have had the candidate, then the untried. Among those, the
+/// zones take turns with their busiest nodes, and nodes that are idle or crashing come last.
 fn ranked<'a>(pass: &Pass<'a>, candidate: &Candidate, stage: &Stage) -> Vec<&'a Agent> {
+    let has_apps = |agent: &Agent| stage.apps.is_none() || sought_logs(agent).is_some_and(|logs| logs > 0);
     let mut eligible = pass.agents.clone();
-    eligible.retain(|agent| stage.node_selector.matches(&agent.labels));
-    eligible.sort_by_cached_key(|agent| {
-        (!is_picked(candidate, agent), candidate.tried.contains(&agent.id), Reverse(agent.traffic()), agent.id)
-    });
     eligible
+        .retain(|agent| stage.node_selector.matches(&agent.labels) && (has_apps(agent) || is_picked(candidate, agent)));
+    let class = |agent: &Agent| {
+        let [tried, crashing, relieved] =
+            [&candidate.tried, &candidate.crashing, &candidate.relieved].map(|set| set.contains(&agent.id));
+        (!is_picked(candidate, agent), tried, crashing, agent.traffic().0 == 0, !relieved)
+    };
+    eligible.sort_by_cached_key(|agent| (class(agent), Reverse(agent.traffic()), agent.id));
+
+    let mut turns = HashMap::new();
+    let with_turn = |agent: &'a Agent| {
+        let turn = turns.entry(agent.labels.get(ZONE_LABEL)).or_insert(0);
+        *turn += usize::from(agent.is_connected() || is_picked(candidate, agent));
+        ((class(agent), *turn), agent)
+    };
+    let mut in_turn: Vec<_> = eligible.into_iter().map(with_turn).collect();
+    in_turn.sort_by_key(|(place, _)| *place);
+    in_turn.into_iter().map(|(_, agent)| agent).collect()
 }
 
 fn fill(candidate: &mut Candidate, stage: &Stage, eligible: &[&Agent]) {
@@ -90,7 +120,7 @@ fn fill(candidate: &mut Candidate, stage: &Stage, eligible: &[&Agent]) {
 
     let shadowed = std::mem::take(&mut candidate.shadowing);
     let available = |agent: &&&Agent| {
-        !candidate.delivering.contains(&agent.id) && (agent.is_connected() || shadowed.contains(&agent.id))
+        !candidate.delivering.contains(&agent.id) && (can_join(agent) || shadowed.contains(&agent.id))
     };
     let picks: Vec<&&Agent> = eligible.iter().filter(available).take(room).collect();
     for agent in picks {
@@ -106,7 +136,8 @@ fn exchange_idle(pass: &Pass, candidate: &mut Candidate, eligible: &[&Agent]) {
     }
     let now = pass.clock.now;
     let mut spares: Vec<&Agent> = eligible.to_vec();
-    spares.retain(|agent| agent.is_connected() && !is_picked(candidate, agent));
+    spares.retain(|agent| can_join(agent) && !is_picked(candidate, agent));
+    spares.sort_by_key(|agent| Reverse(agent.traffic()));
     if spares.is_empty() || !pass.clock.has_reached(*candidate.exchange_after.get_or_insert(now + PATIENCE)) {
         return;
     }
@@ -118,10 +149,10 @@ fn exchange_idle(pass: &Pass, candidate: &mut Candidate, eligible: &[&Agent]) {
     for agent in eligible.iter().filter(|agent| is_picked(candidate, agent)) {
         let (Some(report), Some(comparison)) = (agent.live_report(), agent.comparison(&stage)) else { continue };
         // A sink that does not answer stops the reading, on any node.
-        if report.probing || !report.failing_sinks.is_empty() {
+        if report.probing || report.failing_sinks.iter().any(|failure| !failure.is_mirror) {
             continue;
         }
-        let is_idle = comparison.records == 0 && report.recent_records == 0;
+        let is_idle = comparison.records == 0 && (report.recent_records == 0 || !candidate.compared_apps.is_empty());
         let is_busier = |spare: &&&Agent| spare.traffic().0 >= report.recent_records.max(1).saturating_mul(BUSIER);
         match untried.next_if(|spare| is_idle || is_busier(spare)) {
             Some(spare) => exchanges.push((*agent, *spare)),
@@ -144,6 +175,10 @@ fn exchange_idle(pass: &Pass, candidate: &mut Candidate, eligible: &[&Agent]) {
     pass.clock.has_reached(now + PATIENCE);
 }
 
+fn can_join(agent: &Agent) -> bool {
+    agent.is_connected() && agent.node_ready
+}
+
 fn pick(candidate: &mut Candidate, agent: &Agent) {
     if candidate.step_type == StepType::Canary {
         candidate.relieved.remove(&agent.id);
@@ -163,3 +198,7 @@ fn relieve(candidate: &mut Candidate, agent: &Agent) {
 #[cfg(test)]
 #[path = "staging_tests.rs"]
 mod tests;
+
+#[cfg(test)]
+#[path = "staging_dimension_tests.rs"]
+mod dimension_tests;

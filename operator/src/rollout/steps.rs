@@ -2,22 +2,17 @@
 
 use std::time::Duration;
 
-use lockrise_api::status::{Candidate, NodeSet, StepType};
-use lockrise_api::{PROMOTE_ANNOTATION, StepKind};
+use lockrise_api::status::{Candidate, NodeSet, PipelineStatus, StepType, Timestamp};
+use lockrise_api::{StepKind, WaitFor};
 
-use super::gates::{self, Case, Evidence, Failure};
-use super::words::{count, nodes, sink_failure};
-use super::{Agent, Desired, Pass, rejection, requests, revisions, staging};
+use super::gates::{self, Case, Failure};
+use super::holds::{self, Hold};
+use super::upstream::{self, Verdict};
+use super::{Agent, Desired, Pass, rejection, revisions, staging};
 use crate::events::Event;
 
 /// Enough to see where a small canary runs.
 const NAMED_NODES: usize = 10;
-
-/// Why a rollout is not moving on just now.
-pub struct Hold {
-    pub reason: &'static str,
-    pub detail: String,
-}
 
 /// Moves the candidate as far as it may go. If it is still a candidate then, and the spec is valid, says why.
 pub fn advance(pass: &mut Pass) -> Option<Hold> {
@@ -27,28 +22,31 @@ pub fn advance(pass: &mut Pass) -> Option<Hold> {
         adopt_policy(pass, &mut candidate, desired);
     }
     let hold = loop {
-        // Before a change of nodes, which discards evidence, and again for the nodes that the step may pass with.
-        let mut verdict = judge(pass, &candidate, desired);
-        if let (None, Some(desired)) = (&verdict, desired) {
-            restage(pass, &mut candidate, desired);
-            verdict = judge(pass, &candidate, Some(desired));
+        if candidate.failure.is_none()
+            && let Some(failure) = examine(pass, &mut candidate, desired)
+        {
+            candidate = rejection::fail(pass, candidate, failure)?;
         }
-        if let Some(rejection) = verdict {
-            rejection::roll_back(pass, candidate, rejection);
+        if let Some(failure) = candidate.failure.clone().filter(|_| !rejection::is_held(pass, &candidate)) {
+            rejection::roll_back(pass, candidate, failure);
             return None;
         }
         let Some(desired) = desired else { break None };
-        if let Some(hold) = hold(pass, &candidate, desired) {
-            break Some(hold);
+        let hold = match candidate.failure {
+            Some(_) => rejection::hold(pass, &candidate).filter(|_| !candidate.promotion_requested),
+            None => holds::hold(pass, &candidate, desired),
+        };
+        if hold.is_some() {
+            break hold;
         }
-        match candidate.step_type {
-            StepType::Settle => {
-                revisions::promote(pass, desired, candidate.release);
-                return None;
-            }
-            StepType::Pause => candidate.promotion_requested = false,
-            StepType::Shadow | StepType::Canary | StepType::WaitFor => {}
+        if candidate.step_type == StepType::Settle {
+            revisions::promote(pass, desired, candidate);
+            return None;
         }
+        if candidate.failure.is_some() {
+            judge_afresh(&mut candidate, pass.clock.now);
+        }
+        candidate.promotion_requested &= candidate.step_type != StepType::Pause;
         let next = candidate.step.saturating_add(1);
         enter(pass, &mut candidate, desired, next);
     };
@@ -56,9 +54,27 @@ pub fn advance(pass: &mut Pass) -> Option<Hold> {
     hold
 }
 
+/// Judges before a change of nodes, which discards evidence, and again for the nodes that the step may pass with.
+fn examine(pass: &Pass, candidate: &mut Candidate, desired: Option<&Desired>) -> Option<Failure> {
+    judge(pass, candidate, desired).or_else(|| {
+        restage(pass, candidate, desired?);
+        judge(pass, candidate, desired)
+    })
+}
+
 fn judge(pass: &Pass, candidate: &Candidate, desired: Option<&Desired>) -> Option<Failure> {
+    if let Some(Verdict::RolledBack(cause)) = desired.and_then(|desired| upstream_verdict(pass, candidate, desired)) {
+        return Some(Failure { reason: "UpstreamRolledBack", ..Failure::of_gate(cause, String::new()) });
+    }
     let step_is_over = desired.is_some_and(|desired| is_over(pass, candidate, desired));
     gates::judge(&Case { pass, candidate, staged: staging::staged(candidate, &pass.agents), step_is_over })
+}
+
+/// Forgets a failure and all that led to it, and starts the step's time again.
+pub fn judge_afresh(candidate: &mut Candidate, now: Timestamp) {
+    (candidate.failure, candidate.promotion_requested) = (None, false);
+    (candidate.started_at, candidate.step_started_at) = (now, None);
+    candidate.comparison = candidate.comparison.wrapping_add(1);
 }
 
 fn restage(pass: &Pass, candidate: &mut Candidate, desired: &Desired) {
@@ -66,12 +82,29 @@ fn restage(pass: &Pass, candidate: &mut Candidate, desired: &Desired) {
     gates::note_crashing(pass, candidate);
     staging::restage(pass, candidate, step);
     let staged = staging::staged(candidate, &pass.agents);
-    candidate.nodes = staged.iter().take(NAMED_NODES).map(|agent| agent.node.to_string()).collect();
-    if staged.is_empty() && candidate.step_type != StepType::Pause {
+    candidate.nodes = names(&staged);
+    if staged.is_empty() && candidate.step_type.is_stage() {
         candidate.step_started_at = None;
     } else {
         candidate.step_started_at.get_or_insert(pass.clock.now);
     }
+}
+
+pub fn names(agents: &[&Agent]) -> Vec<String> {
+    agents.iter().take(NAMED_NODES).map(|agent| agent.node.to_string()).collect()
+}
+
+/// The other cluster that the rollout waits for now.
+pub fn awaited<'a>(status: &PipelineStatus, desired: &'a Desired) -> Option<&'a WaitFor> {
+    match step(status.candidate.as_ref()?, desired)? {
+        StepKind::WaitFor(step) => Some(step),
+        _ => None,
+    }
+}
+
+fn upstream_verdict(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Option<Verdict> {
+    let Some(StepKind::WaitFor(step)) = step(candidate, desired) else { return None };
+    Some(upstream::judge(pass, candidate, step))
 }
 
 /// Begins step `index`. The one after the last is settling.
@@ -79,11 +112,12 @@ pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, inde
     gates::note_crashing(pass, candidate);
     candidate.step = index;
     candidate.step_type = type_of(desired.steps.get(index));
+
     candidate.step_started_at = None;
     candidate.tried.clear();
     candidate.exchange_after = None;
     // A pause goes on with the comparison that it finds.
-    if candidate.step_type != StepType::Pause {
+    if candidate.step_type.is_stage() {
         candidate.comparison = candidate.comparison.wrapping_add(1);
     }
     if candidate.step_type == StepType::Settle {
@@ -109,20 +143,27 @@ pub fn position(candidate: &Candidate, desired: &Desired) -> String {
     if candidate.step_type == StepType::Settle {
         return format!("Revision {revision} is settling on every agent");
     }
-    let kind = candidate.step_type.to_string().to_lowercase();
+    let kind = candidate.step_type.to_string().to_lowercase().replace("waitfor", "waitFor");
     format!("Revision {revision} is at step {} of {} ({kind})", candidate.step.saturating_add(1), desired.steps.len())
 }
 
 /// An edit of the policy applies at once and abandons nothing.
 fn adopt_policy(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired) {
     let policy = &desired.policy;
+    // Any edit may be the one that puts a failure right.
+    if candidate.failure.as_ref().is_some_and(|failure| {
+        failure.generation != pass.observed.generation && policy.on_failure == candidate.on_failure
+    }) {
+        judge_afresh(candidate, pass.clock.now);
+    }
+    candidate.on_failure = policy.on_failure;
     candidate.analysis = policy.analysis.clone();
     candidate.offsets = Some(policy.rollback.offsets);
     if candidate.expect != policy.expect {
         // What was counted so far was excused by another rule.
         candidate.expect = policy.expect.clone();
         candidate.comparison = candidate.comparison.wrapping_add(1);
-        candidate.step_started_at.take_if(|_| candidate.step_type != StepType::Pause);
+        candidate.step_started_at.take_if(|_| candidate.step_type.is_stage());
     }
     if type_of(step(candidate, desired)) != candidate.step_type {
         enter(pass, candidate, desired, candidate.step);
@@ -130,7 +171,7 @@ fn adopt_policy(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired) {
 }
 
 /// None while settling, which no edit of the steps undoes.
-fn step<'a>(candidate: &Candidate, desired: &'a Desired) -> Option<&'a StepKind> {
+pub fn step<'a>(candidate: &Candidate, desired: &'a Desired) -> Option<&'a StepKind> {
     desired.steps.get(candidate.step).filter(|_| candidate.step_type != StepType::Settle)
 }
 
@@ -144,7 +185,7 @@ fn type_of(step: Option<&StepKind>) -> StepType {
     }
 }
 
-fn duration(candidate: &Candidate, desired: &Desired) -> Option<Duration> {
+pub fn duration(candidate: &Candidate, desired: &Desired) -> Option<Duration> {
     match step(candidate, desired) {
         Some(StepKind::Shadow(stage) | StepKind::Canary(stage)) => Some(stage.duration.0),
         Some(StepKind::Pause(pause)) => pause.duration.map(|duration| duration.0),
@@ -153,59 +194,11 @@ fn duration(candidate: &Candidate, desired: &Desired) -> Option<Duration> {
     }
 }
 
-fn is_over(pass: &Pass, candidate: &Candidate, desired: &Desired) -> bool {
+pub fn is_over(pass: &Pass, candidate: &Candidate, desired: &Desired) -> bool {
     let end = candidate.step_started_at.zip(duration(candidate, desired)).map(|(start, duration)| start + duration);
     (candidate.step_type == StepType::Pause && candidate.promotion_requested)
+        || matches!(upstream_verdict(pass, candidate, desired), Some(Verdict::Stable))
         || end.is_some_and(|end| pass.clock.has_reached(end))
-}
-
-fn hold(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Option<Hold> {
-    let staged = &staging::staged(candidate, &pass.agents);
-    let hold = |reason, detail| Some(Hold { reason, detail });
-    let is_pause = candidate.step_type == StepType::Pause;
-    let is_over = is_over(pass, candidate, desired);
-    if is_pause && !is_over {
-        let value = requests::fresh_value(&candidate.release.revision, pass.status.requests.promote.as_deref());
-        let length = duration(candidate, desired).map(lockrise_api::Duration);
-        let ends = length.map(|length| format!("it ends after {length}, or sooner if you "));
-        let how = ends.unwrap_or_else(|| "to go on, ".to_owned());
-        return hold("Paused", format!("{how}annotate the pipeline with {PROMOTE_ANNOTATION}={value}"));
-    }
-    if !is_pause && staged.iter().all(|agent| agent.is_down()) {
-        return hold("NoAgents", "it waits for an agent to connect on a node that the step may use".to_owned());
-    }
-
-    let stage = candidate.stage();
-    let reports = || {
-        let comparing = staged.iter().filter(|agent| agent.comparison(&stage).is_some());
-        comparing.filter_map(|agent| Some((agent, agent.live_report()?)))
-    };
-    if let Some((agent, failure)) = reports().find_map(|(agent, report)| Some((agent, report.failing_sinks.first()?))) {
-        let failure = sink_failure(failure, agent);
-        return hold("SinkFailing", format!("{failure}, so the rollout holds until the sink answers"));
-    }
-    let evidence = Evidence::gather(candidate, staged);
-    if !is_over {
-        return hold("Analysing", format!("on {}, {evidence}", nodes(staged)));
-    }
-
-    let is_excused =
-        |agent: &Agent| agent.is_down() || (candidate.absent.contains(&agent.id) && !agent.is_in_grace(&pass.clock));
-    let has_answered = |agent: &Agent| agent.is_connected() && agent.comparison(&stage).is_some();
-    let silent: Vec<&Agent> =
-        staged.iter().copied().filter(|agent| !has_answered(agent) && !is_excused(agent)).collect();
-    if !silent.is_empty() {
-        return hold("WaitingForAgents", format!("it waits to hear from {}", nodes(&silent)));
-    }
-    if let Some((agent, _)) = reports().find(|(_, report)| report.probing) {
-        return hold("ProbingSink", format!("a changed sink has not yet answered the probe from {}", agent.node));
-    }
-    if !is_pause && (reports().next().is_none() || !evidence.is_enough()) {
-        let (compared, needed) = (count(evidence.records, "record"), candidate.analysis.min_records);
-        let detail = format!("it waits for evidence: {compared} compared, and analysis.minRecords is {needed}");
-        return hold("InsufficientEvidence", detail);
-    }
-    None
 }
 
 #[cfg(test)]

@@ -3,13 +3,15 @@
 use lockrise_api::RETRY_ANNOTATION;
 use lockrise_api::status::{Phase, PipelineStatus, Rejection, RollbackStatus, StepType};
 
-use super::steps::{self, Hold};
+use super::holds::Hold;
+use super::steps;
 use super::{Pass, Problem, pressure, readiness, requests, words};
 use crate::conditions::{self, Health, Summary};
 use crate::events::Event;
 
 /// Reasons that deserve a warning when they appear. A failed gate has its own.
-const WARNINGS: [&str; 4] = ["InvalidSpec", "FleetNotFound", "SinkFailing", "InsufficientEvidence"];
+const WARNINGS: [&str; 5] =
+    ["ClusterUnreadable", "InvalidSpec", "FleetNotFound", "SinkFailing", "InsufficientEvidence"];
 
 pub fn tell(pass: &mut Pass, before: &PipelineStatus, hold: Option<Hold>) {
     let (phase, mut summary) = summarise(pass, before, hold);
@@ -48,9 +50,12 @@ fn summarise(pass: &Pass, before: &PipelineStatus, hold: Option<Hold>) -> (Phase
         Err(problem) => return (Phase::Invalid, invalid(status, problem)),
     };
     if let Some((candidate, Hold { reason, detail })) = status.candidate.as_ref().zip(hold) {
-        let phase = if candidate.step_type == StepType::Pause { Phase::Paused } else { Phase::Progressing };
         let message = format!("{}: {detail}.", steps::position(candidate, desired));
-        return (phase, Summary::new(Health::Reconciling, reason, message));
+        return match (&candidate.failure, candidate.step_type) {
+            (Some(failure), _) => (Phase::Paused, Summary::new(Health::Stalled, &failure.reason, message)),
+            (None, StepType::Pause) => (Phase::Paused, Summary::new(Health::Reconciling, reason, message)),
+            (None, _) => (Phase::Progressing, Summary::new(Health::Reconciling, reason, message)),
+        };
     }
     if let Some(rejection) = &status.rejected {
         return (Phase::RolledBack, rolled_back(status, rejection));
@@ -90,6 +95,6 @@ fn rolled_back(status: &PipelineStatus, rejection: &Rejection) -> Summary {
     sentences.extend(status.stable.as_ref().map(|stable| format!("Revision {} is stable.", stable.revision)));
     sentences.extend(Some(rejection.advice.clone()).filter(|advice| !advice.is_empty()));
     let value = requests::fresh_value(&rejection.revision, status.requests.retry.as_deref());
-    sentences.push(format!("To try it again unchanged, annotate the pipeline with {RETRY_ANNOTATION}={value}."));
+    sentences.push(format!("To try it again unchanged, annotate it with {RETRY_ANNOTATION}={value}."));
     Summary::new(Health::Stalled, &rejection.reason, sentences.join(" "))
 }

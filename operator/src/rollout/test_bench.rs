@@ -19,6 +19,7 @@ pub struct Bench {
     pub requests: Requests,
     pub agents: Vec<Agent>,
     pub secrets: SecretValues,
+    pub upstream: Option<Upstream>,
     pub now: Timestamp,
     pub status: PipelineStatus,
     pub events: Vec<Event>,
@@ -79,6 +80,7 @@ impl Bench {
             requests: Requests::default(),
             agents: (0..nodes).map(|number| agent(number, now)).collect(),
             secrets: SecretValues::default(),
+            upstream: None,
             now,
             status: PipelineStatus::default(),
             events: Vec::new(),
@@ -124,6 +126,7 @@ impl Bench {
                 requests,
                 agents,
                 missing_secrets,
+                upstream: self.upstream.as_ref(),
                 now: *now,
             },
         )
@@ -193,6 +196,11 @@ impl Bench {
 
     pub fn set_presence(&mut self, node: usize, presence: Presence) {
         (self.agents[node].presence, self.agents[node].since) = (presence, self.now);
+        self.decide();
+    }
+
+    pub fn crash(&mut self, node: usize) {
+        self.agents[node].last_crash = Some(Crash { at: self.now, reason: "OOMKilled".into() });
         self.decide();
     }
 

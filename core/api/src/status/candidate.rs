@@ -12,7 +12,7 @@ use crate::{Analysis, Expect, OffsetPolicy, OnFailure, PodMatch, Sink, is_defaul
 pub struct Candidate {
     #[serde(flatten)]
     pub release: Release,
-    /// When the rollout began.
+    /// When the rollout began, or went on after a failure.
     pub started_at: Timestamp,
     /// The current step, counted from 0.
     pub step: usize,
@@ -84,6 +84,13 @@ keywords! {
         Pause = "Pause",
         WaitFor = "WaitFor",
         Settle = "Settle",
+    }
+}
+
+impl StepType {
+    /// Whether the step chooses nodes and gathers evidence of its own. The others keep what they find.
+    pub fn is_stage(self) -> bool {
+        !matches!(self, Self::Pause | Self::WaitFor)
     }
 }
 

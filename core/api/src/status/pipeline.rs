@@ -43,9 +43,9 @@ pub struct PipelineStatus {
     /// The stable revision was promoted in full, so its redactions apply to what is still buffered.
     #[serde(skip_serializing_if = "is_default")]
     pub promoted_in_full: bool,
-    /// `rollout.release` of the last valid spec. The phase says how that release has fared.
+    /// Up to ten nodes that were down or silent when the stable revision was promoted, and have not run it since.
     #[serde(skip_serializing_if = "is_default")]
-    pub release: Option<String>,
+    pub unverified_nodes: Vec<String>,
     /// The rollout under way.
     #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Candidate>,
@@ -81,6 +81,9 @@ pub struct Release {
     pub revision: String,
     /// Names one attempt to roll the revision out. It is never used again.
     pub rollout: String,
+    /// The `rollout.release` that its spec last had.
+    #[serde(rename = "release", skip_serializing_if = "is_default")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -101,7 +104,7 @@ pub struct Rejection {
     pub generation: i64,
     /// GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
     pub reason: String,
-    /// The gate, the figures and the processor responsible.
+    /// The gate, the figures and what is responsible.
     pub message: String,
     /// How to accept the change if it was meant.
     #[serde(skip_serializing_if = "is_default")]

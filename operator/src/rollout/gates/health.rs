@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lockrise_api::status::Candidate;
+use lockrise_api::status::{Candidate, StepType};
 use lockrise_protocol::TrialHealth;
 
 use super::{Case, Failure};
@@ -13,6 +13,8 @@ use crate::rollout::{Agent, Pass, Presence, staging};
 const SILENCE: Duration = Duration::from_secs(90);
 /// The kubelet waits up to five minutes between restarts, so an agent that crashed this lately may be in a loop.
 const CRASH_MEMORY: Duration = Duration::from_secs(600);
+/// Far longer than a burst takes to clear.
+const BACKLOG_SECONDS: u32 = 15;
 /// The kubelet gives times in whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
 /// In a large stage some agent is always unlucky. A symptom counts from one agent in this many.
@@ -66,11 +68,30 @@ pub fn judge_delivery(case: &Case) -> Option<Failure> {
         let (sink, sent, node) = (excerpt(&refusals.sink), count(refusals.sent, "record"), &agent.node);
         return failed("sinkErrors", format!("sink {sink} refused {} of {sent} from {node}", refusals.refused));
     }
-    let (agent, backlog) = reported(case, |health| health.backlog.as_ref())?;
+    let (agent, backlog) = reported(case, |health| health.backlog.as_ref().filter(|it| it.seconds >= BACKLOG_SECONDS))?;
     let (sink, node, from, to) = (excerpt(&backlog.sink), &agent.node, backlog.from_bytes, backlog.to_bytes);
     let behind = if backlog.is_rate_limited { "delivery.rateLimit" } else { "the changed sink" };
     let growth = format!("grew from {from} to {to} bytes in {}s", backlog.seconds);
     failed("backlog", format!("the backlog of sink {sink} on {node} {growth}, behind {behind}"))
+}
+
+/// Whether a rollback would return records to a sink that fails. An agent that is not heard from leaves that open, so
+/// a restart of the operator takes nothing back.
+pub fn replaces_failing_sink(pass: &Pass, candidate: &Candidate) -> bool {
+    let is_settling = candidate.step_type == StepType::Settle;
+    let delivering = pass.agents.iter().filter(|agent| is_settling || candidate.delivering.contains(&agent.id));
+    let is_awaited = |agent: &Agent| candidate.failure.is_some() && agent.is_in_grace(&pass.clock);
+    let says_so = |agent: &&&Agent| match &agent.report {
+        Some(report) => report.health.as_ref().is_some_and(|health| health.replaces_failing_sink),
+        None => is_awaited(agent),
+    };
+    let delivering: Vec<&Agent> = delivering.copied().collect();
+    stands_out(delivering.iter().filter(says_so).count(), &delivering)
+}
+
+/// Whether that many agents of a group are more than bad luck.
+pub fn stands_out(agents: usize, group: &[&Agent]) -> bool {
+    agents > 0 && agents * ONE_IN >= group.len()
 }
 
 fn failed(gate: &str, cause: String) -> Option<Failure> {
@@ -83,8 +104,8 @@ fn worse_off<'a>(case: &Case, group: &[&'a Agent], has_symptom: impl Fn(&Agent) 
     let ill: Vec<&Agent> = group.iter().copied().filter(is_blamed).collect();
     let others = || case.pass.agents.iter().filter(|agent| !staging::was_given(case.candidate, agent));
     let others_ill = others().filter(|agent| has_symptom(agent)).count();
-    let stands_out = ill.len() * ONE_IN >= group.len() && ill.len() * others().count() >= 2 * others_ill * group.len();
-    if stands_out { ill } else { Vec::new() }
+    let is_worse = stands_out(ill.len(), group) && ill.len() * others().count() >= 2 * others_ill * group.len();
+    if is_worse { ill } else { Vec::new() }
 }
 
 /// The first agent that reports a symptom of this stage, if enough do.
@@ -93,5 +114,9 @@ fn reported<'a, T>(case: &Case<'a>, symptom: fn(&TrialHealth) -> Option<&T>) -> 
     let comparing = case.staged.iter().filter(|agent| agent.comparison(&stage).is_some());
     let found: Vec<_> =
         comparing.filter_map(|&agent| Some((agent, symptom(agent.live_report()?.health.as_ref()?)?))).collect();
-    found.first().copied().filter(|_| found.len() * ONE_IN >= case.staged.len())
+    found.first().copied().filter(|_| stands_out(found.len(), &case.staged))
 }
+
+#[cfg(test)]
+#[path = "health_tests.rs"]
+mod tests;

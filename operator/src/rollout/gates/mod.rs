@@ -5,7 +5,7 @@ mod data_evidence;
 mod health;
 
 pub use data_evidence::Evidence;
-pub use health::note_crashing;
+pub use health::{note_crashing, replaces_failing_sink, stands_out};
 use lockrise_api::status::Candidate;
 
 use super::words::excerpt;

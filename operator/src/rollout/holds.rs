@@ -1,0 +1,107 @@
+//! Why a step that has not failed may not end yet.
+
+use lockrise_api::status::Candidate;
+use lockrise_api::{PROMOTE_ANNOTATION, StepKind};
+
+use super::gates::Evidence;
+use super::upstream::{self, Verdict};
+use super::words::{count, excerpt, nodes, sink_failure};
+use super::{Agent, Desired, Pass, requests, staging, steps};
+
+/// Why a rollout is not moving on just now.
+pub struct Hold {
+    pub reason: &'static str,
+    pub detail: String,
+}
+
+fn held(reason: &'static str, detail: String) -> Option<Hold> {
+    Some(Hold { reason, detail })
+}
+
+pub fn hold(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Option<Hold> {
+    let staged = &staging::staged(candidate, &pass.agents);
+    let mut hold = reason_to_hold(pass, candidate, desired, staged)?;
+    // It holds nothing up, but whoever is to look at the mirror must know.
+    let failures = staged.iter().filter_map(|agent| Some((agent, &agent.live_report()?.failing_sinks)));
+    if let Some((agent, failure)) =
+        failures.flat_map(|(agent, all)| all.iter().map(move |it| (agent, it))).find(|(_, it)| it.is_mirror)
+    {
+        hold.detail += &format!(". The mirror is incomplete: {}", sink_failure(failure, agent));
+    }
+    Some(hold)
+}
+
+fn reason_to_hold(pass: &Pass, candidate: &Candidate, desired: &Desired, staged: &[&Agent]) -> Option<Hold> {
+    let is_over = steps::is_over(pass, candidate, desired);
+    let is_stage = candidate.step_type.is_stage();
+    if !is_stage && !is_over {
+        return waiting(pass, candidate, desired);
+    }
+    if is_stage && staged.iter().all(|agent| agent.is_down()) {
+        let node = if candidate.compared_apps.is_empty() { "the step may use" } else { "runs one of the step's apps" };
+        return held("NoAgents", format!("it waits for an agent to connect on a node that {node}"));
+    }
+
+    let stage = candidate.stage();
+    let reports = || {
+        let comparing = staged.iter().filter(|agent| agent.comparison(&stage).is_some());
+        comparing.filter_map(|agent| Some((agent, agent.live_report()?)))
+    };
+    let failing =
+        reports().find_map(|(agent, report)| Some((agent, report.failing_sinks.iter().find(|it| !it.is_mirror)?)));
+    if let Some((agent, failure)) = failing {
+        let failure = sink_failure(failure, agent);
+        return held("SinkFailing", format!("{failure}, so the rollout holds until the sink answers"));
+    }
+    let evidence = Evidence::gather(candidate, staged);
+    if !is_over {
+        return held("Analysing", format!("on {}, {evidence}", nodes(staged)));
+    }
+
+    let silent: Vec<&Agent> = unheard(candidate, staged).filter(|agent| !is_excused(pass, candidate, agent)).collect();
+    if !silent.is_empty() {
+        return held("WaitingForAgents", format!("it waits to hear from {}", nodes(&silent)));
+    }
+    if let Some((agent, _)) = reports().find(|(_, report)| report.probing) {
+        return held("ProbingSink", format!("a changed sink has not yet answered the probe from {}", agent.node));
+    }
+    let mut backlogs = reports().filter_map(|(agent, report)| Some((agent, report.health.as_ref()?.backlog.as_ref()?)));
+    if let Some((agent, backlog)) = backlogs.next().filter(|_| super::gates::stands_out(1 + backlogs.count(), staged)) {
+        let sink = excerpt(&backlog.sink);
+        return held("BacklogGrowing", format!("it waits to see whether sink {sink} on {} catches up", agent.node));
+    }
+    if is_stage && (reports().next().is_none() || !evidence.is_enough()) {
+        let (compared, needed) = (count(evidence.records, "record"), candidate.analysis.min_records);
+        let detail = format!("it waits for evidence: {compared} compared, and analysis.minRecords is {needed}");
+        return held("InsufficientEvidence", detail);
+    }
+    None
+}
+
+/// The staged agents that have not answered for the current comparison.
+pub fn unheard<'a>(candidate: &Candidate, staged: &[&'a Agent]) -> impl Iterator<Item = &'a Agent> {
+    let stage = candidate.stage();
+    staged.iter().copied().filter(move |agent| !agent.is_connected() || agent.comparison(&stage).is_none())
+}
+
+fn is_excused(pass: &Pass, candidate: &Candidate, agent: &Agent) -> bool {
+    let was_ill = candidate.absent.contains(&agent.id) || candidate.crashing.contains(&agent.id);
+    agent.is_down() || (was_ill && !agent.is_connected() && !agent.is_in_grace(&pass.clock))
+}
+
+/// For a pause or a `waitFor` step.
+fn waiting(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Option<Hold> {
+    if let Some(StepKind::WaitFor(step)) = steps::step(candidate, desired) {
+        return match upstream::judge(pass, candidate, step) {
+            Verdict::Stable => None,
+            Verdict::Waiting(why) | Verdict::RolledBack(why) => held("WaitingForCluster", why),
+            Verdict::Unreadable(why) => held("ClusterUnreadable", why),
+        };
+    }
+    let value = requests::fresh_value(&candidate.release.revision, pass.status.requests.promote.as_deref());
+    let annotate = format!("annotate it with {PROMOTE_ANNOTATION}={value}");
+    match steps::duration(candidate, desired).map(lockrise_api::Duration) {
+        Some(length) => held("Paused", format!("it ends after {length}, or sooner if you {annotate}")),
+        None => held("Paused", format!("to go on, {annotate}")),
+    }
+}
