@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lockrise_api::{FLEET_LABEL, Labels};
+use lockrise_api::{FLEET_LABEL, Labels, PodMatch};
 use lockrise_engine::{Choice, Container, FileId, Resource, Selection, Subject};
 use serde::{Deserialize, Serialize};
 
@@ -67,15 +67,29 @@ impl Origin {
                 return choices.find(|choice| choice.recipe().is_some()).unwrap_or(Choice::NotSelected);
             }
         };
-        let choice = selection.choose(Subject::Container(Container {
+        let choice = selection.choose(Subject::Container(self.container(key)));
+        if self.awaited && choice.recipe().is_some() { Choice::Unknown } else { choice }
+    }
+
+    /// Whether it is a container of one of `apps`. `None` when that depends on labels that are unknown.
+    pub fn is_among(&self, apps: &[PodMatch]) -> Option<bool> {
+        let LogKey::Container(key) = &*self.key else { return Some(false) };
+        self.container(key).is_among(apps)
+    }
+
+    pub fn has_opted_out(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.excluded)
+    }
+
+    fn container<'a>(&'a self, key: &'a ContainerKey) -> Container<'a> {
+        Container {
             namespace: &key.namespace,
             name: &key.container,
             namespace_labels: self.namespace_labels.as_deref(),
             pod_labels: self.pod_labels(),
-            opted_out: self.pod.as_ref().is_some_and(|pod| pod.excluded),
+            opted_out: self.has_opted_out(),
             is_agent: self.is_agent,
-        }));
-        if self.awaited && choice.recipe().is_some() { Choice::Unknown } else { choice }
+        }
     }
 }
 

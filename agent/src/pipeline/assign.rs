@@ -7,11 +7,13 @@ use tokio::sync::watch;
 
 use super::Pipeline;
 use super::binding::{Label, bind};
-use super::lane::{Bound, Lane};
+use super::ladder::Ladder;
+use super::lane::Lane;
 use super::observer::Observer;
 use super::order::Probe;
 use super::plan::{Destination, Plan, Revision};
 use super::reader::Reader;
+use super::side::{Bound, Side};
 use crate::origin::Node;
 use crate::sink::Secrets;
 
@@ -38,7 +40,9 @@ impl Pipeline {
     }
 
     fn adopt(&mut self, plan: Plan, node: &Node) {
-        let senders = |plan: &Plan| [plan.active(), plan.stable.as_ref()].map(|it| it.map(|it| it.rollout.clone()));
+        let senders = |plan: &Plan| {
+            [plan.active(), plan.release(Side::Rest), plan.stable.as_ref()].map(|it| it.map(|it| it.rollout.clone()))
+        };
         if senders(&plan) != senders(&self.plan) {
             self.withdraw();
             let revision = plan.active().map(|active| active.revision.hash.as_str()).unwrap_or_default();
@@ -53,10 +57,11 @@ impl Pipeline {
             Some(observer) if observer.stage == trial.stage => observer,
             _ => Observer::new(trial, self.ledger.lanes.first(), node),
         });
-        let limit =
-            |plan: &Plan| plan.active().and_then(|active| active.revision.program.delivery().rate_limit.clone());
-        if limit(&plan) != limit(&self.plan) {
-            self.ledger.lanes.iter_mut().for_each(|lane| lane.ladder.forget_debt());
+        for side in [Side::Active, Side::Rest] {
+            let limit = |plan: &Plan| plan.release(side)?.revision.program.delivery().rate_limit.clone();
+            if limit(&plan) != limit(&self.plan) {
+                self.ledger.lanes.iter_mut().for_each(|lane| lane.ladder_mut(side).forget_debt());
+            }
         }
         self.ledger.starts.adopt(&plan, std::mem::take(&mut self.ledger.is_lost));
         self.plan = plan;
@@ -67,33 +72,52 @@ impl Pipeline {
 
 /// Gives each sink a lane. A lane lives for as long as a revision that delivers, or may again, has a sink for it.
 fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
-    let active = plan.active().map(|active| &active.revision);
-    let mut in_active = destinations(lanes, active);
-    for destination in active.iter().flat_map(|revision| &revision.destinations) {
-        if !in_active.iter().flatten().any(|bound| Arc::ptr_eq(bound, destination)) {
-            // A sink that is added starts from now on, not from the oldest log on the node.
-            let reader = lanes.first().map(|lane| Reader::beside(&lane.reader)).unwrap_or_default();
-            lanes.push(Lane { reader, ..Lane::default() });
-            in_active.push(Some(destination.clone()));
-        }
-    }
+    let stable = plan.stable.as_ref().map(|stable| &stable.revision);
+    // An agent that starts during a canary has no lanes yet for the sinks that only stable has.
+    claim_lanes(lanes, stable);
+    let in_active = claim_lanes(lanes, plan.active().map(|active| &active.revision));
     for (lane, destination) in lanes.iter_mut().zip(&in_active) {
         if let Some(destination) = destination {
             (lane.sink, lane.address) = (destination.name.clone(), destination.address);
         }
     }
-    let in_stable = destinations(lanes, plan.stable.as_ref().map(|stable| &stable.revision));
+    let in_stable = destinations(lanes, stable);
     let (in_fallback, in_previous) =
         (destinations(lanes, plan.fallback()), destinations(lanes, plan.previous.as_ref()));
     let mut bindings = in_active.into_iter().zip(in_stable).zip(in_fallback.iter().zip(&in_previous));
     lanes.retain_mut(|lane| {
         let Some(((active, stable), (fallback, previous))) = bindings.next() else { return false };
-        if active.as_ref().map(Arc::as_ptr) != lane.bound.active.as_ref().map(Arc::as_ptr) {
-            lane.ladder.forget_failures();
+        let narrow_canary = plan.narrow_canary().map(|trial| trial.candidate.rollout.clone());
+        let bound = Bound { active, stable, fallback: fallback.clone(), previous: previous.clone(), narrow_canary };
+        for side in [Side::Active, Side::Rest] {
+            if !bound.sides().contains(&side) {
+                *lane.ladder_mut(side) = Ladder::default();
+            } else if bound.destination(side).map(Arc::as_ptr) != lane.bound.destination(side).map(Arc::as_ptr) {
+                lane.ladder_mut(side).forget_failures();
+            }
         }
-        lane.bound = Bound { active, stable, fallback: fallback.clone() };
+        lane.bound = bound;
         lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some()
     });
+}
+
+/// Each lane's sink in `revision`, once lanes are added for the sinks that had none.
+fn claim_lanes(lanes: &mut Vec<Lane>, revision: Option<&Arc<Revision>>) -> Vec<Option<Arc<Destination>>> {
+    let mut claimed = destinations(lanes, revision);
+    for destination in revision.iter().flat_map(|revision| &revision.destinations) {
+        if !claimed.iter().flatten().any(|bound| Arc::ptr_eq(bound, destination)) {
+            // A sink that is added starts from now on, not from the oldest log on the node.
+            let reader = lanes.first().map(|lane| Reader::beside(&lane.reader)).unwrap_or_default();
+            lanes.push(Lane {
+                sink: destination.name.clone(),
+                address: destination.address,
+                reader,
+                ..Lane::default()
+            });
+            claimed.push(Some(destination.clone()));
+        }
+    }
+    claimed
 }
 
 /// Each lane's sink in `revision`.

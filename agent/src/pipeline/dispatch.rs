@@ -9,6 +9,7 @@ use super::history::MAKE_GOOD;
 use super::lane::Lane;
 use super::order::{Completion, Draft, Made, Order, Owner, Share, Task, Ticket, Work};
 use super::plan::Rollback;
+use super::side::Side;
 use super::{Context, Pipeline, lag, scope};
 use crate::clock::Clock;
 use crate::logs::Place;
@@ -30,7 +31,7 @@ impl Pipeline {
         orders: &mut Vec<Order>,
     ) {
         let context = Context { plan: &self.plan, node, scope: &self.scope, share };
-        let mut order = |Draft { task, work, destination, route }, owner: &Owner, calls| {
+        let mut order = |calls, Draft { task, work, destination, route }, owner: &Owner| {
             let logs = match &work {
                 Work::Send(job) | Work::Spill(job) => job.reads.iter().map(|read| read.log.clone()).collect(),
                 Work::Drain(_) | Work::Discard(_) => Vec::new(),
@@ -44,13 +45,15 @@ impl Pipeline {
         let rollbacks = || self.plan.rollbacks.iter().chain([&make_good]);
 
         for lane in &mut self.ledger.lanes {
-            let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *index, &context));
-            while let Some(draft) = lane.next_draft(is_at_risk, &context, clock) {
-                order(draft, &lane.owner, lane.calls());
+            for side in lane.bound.sides() {
+                let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &context));
+                while let Some(draft) = lane.next_draft(*side, is_at_risk, &context, clock) {
+                    order(lane.calls(&draft.task), draft, &lane.owner);
+                }
             }
             for rollback in rollbacks() {
                 if let Some(draft) = lane.next_replay(rollback, &mut self.ledger.replays, &context, clock) {
-                    order(draft, &lane.owner, lane.calls());
+                    order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }
             if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &context) {
@@ -62,7 +65,7 @@ impl Pipeline {
         {
             let draft =
                 Draft { task: Task::Observe, work: Work::Send(job), destination: None, route: Default::default() };
-            order(draft, &observer.owner, Lane::default().calls());
+            order(Lane::default().calls(&draft.task), draft, &observer.owner);
         }
     }
 
@@ -71,11 +74,10 @@ impl Pipeline {
     }
 
     pub fn started(&mut self, ticket: &Ticket, made: Made, now: Instant) {
-        let active = self.plan.active().map(|active| active.revision.program.clone());
-        let Some(lane) = self.lane_of(ticket) else { return };
+        let Some(lane) = self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner) else { return };
         lane.books.enter(made.read, matches!(ticket.task, Task::Replay { .. }));
-        if let Some(program) = active {
-            lane.ladder.charge(&ticket.task, made, program.delivery(), now);
+        if let Some(sender) = self.plan.release(lane.bound.side_of_task(&ticket.task)) {
+            lane.ladder_of(&ticket.task).charge(&ticket.task, made, sender.revision.program.delivery(), now);
         }
         self.traffic.add(made.read.records, now);
     }
@@ -83,10 +85,11 @@ impl Pipeline {
     /// The order's request has been failing for some time.
     pub fn failing(&mut self, ticket: &Ticket) {
         let is_current = |lane: &&mut Lane| {
-            lane.bound.active.as_ref().zip(ticket.destination.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+            let current = lane.bound.destination(lane.bound.side_of_task(&ticket.task));
+            current.zip(ticket.destination.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
         };
         if let Some(lane) = self.lane_of(ticket).filter(is_current) {
-            lane.ladder.note_failure(&ticket.route);
+            lane.ladder_of(&ticket.task).note_failure(&ticket.route);
         }
     }
 
@@ -99,9 +102,9 @@ impl Pipeline {
     }
 }
 
-fn has_unread_kept_file(lane: &Lane, index: usize, context: &Context<'_>) -> bool {
+fn has_unread_kept_file(lane: &Lane, side: Side, index: usize, context: &Context<'_>) -> bool {
     let mut files = context.node.get(index).into_iter().flat_map(|(log, _)| &log.files);
-    scope::find(context.scope, index).is_some_and(|log| lane.reads(log) == Some(true))
+    scope::find(context.scope, index).is_some_and(|log| log.side == side && lane.reads(log) == Some(true))
         && files.any(|file| file.place == Place::Kept && lane.reader.unread_bytes(file) > 0)
 }
 

@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 use lockrise_api::{Compression, Delivery, RateLimit, RateStage, WhenFull};
 use lockrise_engine::{Amount, Shedding};
 use lockrise_protocol::Rung;
+use tokio::sync::watch;
 
 use super::Context;
 use super::lane::Lane;
 use super::limiter::Limiter;
 use super::order::{Draft, Made, Share, Task, Work};
 use super::plan::Release;
+use super::queue::Entry;
+use super::side::Side;
 use crate::clock::Clock;
 use crate::sink::Route;
 use crate::worker::Job;
@@ -32,6 +35,9 @@ pub(super) struct Ladder {
     disk_rests_until: Option<Instant>,
     pub rung: Rung,
     pub fill: f64,
+    pub step_aside: watch::Sender<()>,
+    /// Among the logs, so that the other side's jobs cannot make this one pass a log over.
+    pub turn: usize,
 }
 
 impl Ladder {
@@ -73,38 +79,46 @@ fn limit_on<'a>(task: &Task, delivery: &'a Delivery) -> Option<&'a RateLimit> {
     delivery.rate_limit.as_ref().filter(|limit| match task {
         Task::Live(_) | Task::Replay { .. } => true,
         Task::Spill(_) => limit.before == RateStage::Read,
-        Task::Drain => limit.before == RateStage::Send,
+        Task::Drain { .. } => limit.before == RateStage::Send,
         Task::Observe => false,
     })
 }
 
 impl Lane {
-    /// The next order of live data. `is_at_risk` says that a file which this lane has not read has been deleted.
-    pub(super) fn next_draft(&mut self, is_at_risk: bool, context: &Context<'_>, clock: &mut Clock) -> Option<Draft> {
-        let active = context.plan.active()?;
+    /// A side's next order of live data. `is_at_risk` says that a file which it has not read has been deleted.
+    pub(super) fn next_draft(
+        &mut self,
+        side: Side,
+        is_at_risk: bool,
+        context: &Context<'_>,
+        clock: &mut Clock,
+    ) -> Option<Draft> {
+        let active = context.plan.release(side)?;
         let delivery = active.revision.program.delivery();
-        let is_disk_up = self.ladder.disk_rests_until.is_none_or(|moment| clock.has_passed(moment));
-        let is_pressed = is_at_risk || !self.ladder.failing.is_empty();
-        self.ladder.fill = fill(self.queue.bytes(), context.share);
-        let has_room = is_disk_up && self.ladder.fill < 1.0;
-        let must_discard = is_pressed && self.ladder.fill >= 1.0 && delivery.when_full == WhenFull::DropOldest;
-        self.ladder.rung = match () {
-            () if is_pressed && !has_room && (!must_discard || self.queue.is_empty()) => Rung::Pause,
-            () if is_pressed && !delivery.shed.is_empty() && Shedding::begins_by(self.ladder.fill) => Rung::Shed,
+        let (ladder, fill) = (self.ladder(side), self.fill_on(side, context.share));
+        let is_disk_up = ladder.disk_rests_until.is_none_or(|moment| clock.has_passed(moment));
+        let is_pressed = is_at_risk || !ladder.failing.is_empty();
+        let has_room = is_disk_up && fill < 1.0;
+        let has_entries = self.heads(side).next().is_some();
+        let must_discard = is_pressed && fill >= 1.0 && delivery.when_full == WhenFull::DropOldest;
+        let rung = match () {
+            () if is_pressed && !has_room && (!must_discard || !has_entries) => Rung::Pause,
+            () if is_pressed && !delivery.shed.is_empty() && Shedding::begins_by(fill) => Rung::Shed,
             () if must_discard => Rung::Shed,
-            () if !self.queue.is_empty() => Rung::Disk,
-            () if self.is_failing() => Rung::Retry,
+            () if has_entries => Rung::Disk,
+            () if self.is_failing_on(side) => Rung::Retry,
             () => Rung::Normal,
         };
 
         // A request that keeps failing holds its logs, or the oldest entry. It is given up so that they can move on.
         let blocks = |task: &Task| {
-            if matches!(task, Task::Drain) { must_discard } else { has_room && matches!(task, Task::Live(_)) }
+            if matches!(task, Task::Drain { .. }) { must_discard } else { has_room && matches!(task, Task::Live(_)) }
         };
-        if self.busy.iter().any(|(task, route)| blocks(task) && self.ladder.failing.contains(route)) {
-            self.step_aside.send_replace(());
+        if self.busy_on(side).any(|(task, route)| blocks(task) && ladder.failing.contains(route)) {
+            ladder.step_aside.send_replace(());
         }
-        let drain = is_disk_up.then(|| self.next_drain(must_discard, delivery, context.share, clock)).flatten();
+        (self.ladder_mut(side).rung, self.ladder_mut(side).fill) = (rung, fill);
+        let drain = is_disk_up.then(|| self.next_drain(side, must_discard, delivery, context.share, clock)).flatten();
         let draft = drain
             .or_else(|| (is_pressed && has_room).then(|| self.next_spill(active, is_at_risk, context, clock)).flatten())
             .or_else(|| self.next_send(active, has_room, context, clock))?;
@@ -112,36 +126,65 @@ impl Lane {
         Some(draft)
     }
 
+    /// A narrow canary may take half of the lane's share, so that stable still has room when its backend fails.
+    fn fill_on(&self, side: Side, share: Share) -> f64 {
+        let (all, whole) = (self.queue.bytes(), share.buffer_bytes);
+        let (bytes, room) = if self.bound.narrow_canary.is_some() {
+            let own = self.queue.entries().filter(|entry| self.bound.side_of(&entry.rollout) == side);
+            let own: u64 = own.map(|entry| entry.extent.bytes()).sum();
+            let room = whole.saturating_sub(all.saturating_sub(own));
+            (own, if side == Side::Active { room.min(whole / 2) } else { room })
+        } else {
+            (all, whole)
+        };
+        if room == 0 { 1.0 } else { bytes as f64 / room as f64 }
+    }
+
+    /// The side's oldest entry of each route.
+    fn heads(&self, side: Side) -> impl Iterator<Item = (&Route, &Entry)> {
+        self.queue.heads(move |entry| self.bound.side_of(&entry.rollout) == side)
+    }
+
     /// Under a rate limit, each request is paid for before the next one starts.
     pub(super) fn limit(&self, task: &Task, job: Job, delivery: &Delivery, clock: &mut Clock) -> Option<Job> {
         if limit_on(task, delivery).is_none() {
             return Some(job);
         }
-        let is_waiting =
-            |(task, route): &(Task, Route)| limit_on(task, delivery).is_some() && !self.ladder.failing.contains(route);
-        let is_open = !self.busy.iter().any(is_waiting) && self.ladder.limiter.is_open(clock);
-        is_open.then(|| Job { max_bytes: job.max_bytes.min(self.ladder.limiter.job_bytes()), ..job })
+        let side = self.bound.side_of_task(task);
+        let Ladder { failing, limiter, .. } = self.ladder(side);
+        let is_waiting = |(task, route): &(Task, Route)| limit_on(task, delivery).is_some() && !failing.contains(route);
+        let is_open = !self.busy_on(side).any(is_waiting) && limiter.is_open(clock);
+        is_open.then(|| Job { max_bytes: job.max_bytes.min(limiter.job_bytes()), ..job })
     }
 
     /// Failing routes have as many places again, so that one tenant's trouble does not stop another's logs.
-    fn has_place_for(&self, route: &Route, share: Share) -> bool {
-        let is_failing = |route| self.ladder.failing.contains(route);
-        let sending = self.busy.iter().filter(|(task, _)| matches!(task, Task::Live(_) | Task::Drain));
+    fn has_place_for(&self, side: Side, route: &Route, share: Share) -> bool {
+        let is_failing = |route| self.ladder(side).failing.contains(route);
+        let sending = self.busy_on(side).filter(|(task, _)| matches!(task, Task::Live(_) | Task::Drain { .. }));
         sending.filter(|(_, other)| is_failing(other) == is_failing(route)).count() < share.jobs
     }
 
-    fn next_drain(&mut self, discard: bool, delivery: &Delivery, share: Share, clock: &mut Clock) -> Option<Draft> {
-        let destination = self.bound.active.clone().or(self.bound.stable.clone())?;
-        let is_idle = |route: &Route| !self.busy.iter().any(|(task, other)| *task == Task::Drain && other == route);
-        let (route, entry) = match discard {
-            true => self.queue.oldest(|_| true).filter(|(route, _)| is_idle(route))?,
-            false => self.queue.oldest(|route| is_idle(route) && self.has_place_for(route, share))?,
+    fn next_drain(
+        &self,
+        side: Side,
+        discard: bool,
+        delivery: &Delivery,
+        share: Share,
+        clock: &mut Clock,
+    ) -> Option<Draft> {
+        let destination = self.bound.destination(side).or(self.bound.stable.as_ref())?;
+        let is_idle = |route: &Route| {
+            !self.busy_on(side).any(|(task, other)| matches!(task, Task::Drain { .. }) && other == route)
         };
+        let heads =
+            self.heads(side).filter(|(route, _)| discard || (is_idle(route) && self.has_place_for(side, route, share)));
+        let (route, entry) = heads.min_by_key(|(_, entry)| entry.number).filter(|(route, _)| is_idle(route))?;
+        let task = Task::Drain { rollout: entry.rollout.clone(), entry: entry.number };
         if !discard {
-            self.limit(&Task::Drain, share.job(None), delivery, clock)?;
+            self.limit(&task, share.job(None), delivery, clock)?;
         }
         let work = if discard { Work::Discard } else { Work::Drain }(entry.extent.clone());
-        Some(Draft { task: Task::Drain, work, destination: Some(destination), route: route.clone() })
+        Some(Draft { task, work, destination: Some(destination.clone()), route: route.clone() })
     }
 
     fn next_spill(
@@ -151,23 +194,20 @@ impl Lane {
         context: &Context<'_>,
         clock: &mut Clock,
     ) -> Option<Draft> {
-        let is_due = self.ladder.next_spill.is_none_or(|moment| clock.has_passed(moment));
-        if !is_due || self.busy.iter().any(|(task, _)| matches!(task, Task::Spill(_))) {
+        let side = self.bound.side_of(&active.rollout);
+        let is_due = self.ladder(side).next_spill.is_none_or(|moment| clock.has_passed(moment));
+        if !is_due || self.busy_on(side).any(|(task, _)| matches!(task, Task::Spill(_))) {
             return None;
         }
-        let (task, job) = (Task::Spill(active.rollout.clone()), context.share.job(self.bound.active.as_ref()));
+        let destination = self.bound.destination(side).cloned();
+        let (task, job) = (Task::Spill(active.rollout.clone()), context.share.job(destination.as_ref()));
         let max_bytes = job.max_bytes.min((context.share.buffer_bytes / 16) as usize).max(1);
         let job = Job { max_bytes, compression: Compression::Zstd, ..job };
         let job = self.limit(&task, job, active.revision.program.delivery(), clock)?;
-        let is_open = |lane: &Self, route: &Route| everything || lane.ladder.failing.contains(route);
-        let (gathered, route) = self.gather((job.max_bytes, self.ladder.fill), is_open, context, clock)?;
-        self.ladder.next_spill = (!gathered.leaves_more).then(|| clock.now() + SPILL_EVERY);
-        Some(Draft {
-            task,
-            work: Work::Spill(Job { reads: gathered.reads, ..job }),
-            destination: self.bound.active.clone(),
-            route,
-        })
+        let is_open = |lane: &Self, route: &Route| everything || lane.ladder(side).failing.contains(route);
+        let (gathered, route) = self.gather((side, job.max_bytes, self.ladder(side).fill), is_open, context, clock)?;
+        self.ladder_mut(side).next_spill = (!gathered.leaves_more).then(|| clock.now() + SPILL_EVERY);
+        Some(Draft { task, work: Work::Spill(Job { reads: gathered.reads, ..job }), destination, route })
     }
 
     fn next_send(
@@ -177,28 +217,22 @@ impl Lane {
         context: &Context<'_>,
         clock: &mut Clock,
     ) -> Option<Draft> {
+        let side = self.bound.side_of(&active.rollout);
+        let buffered: Vec<_> = self.heads(side).map(|(route, _)| route.clone()).collect();
         let is_open = |lane: &Self, route: &Route| {
-            let others = || lane.busy.iter().filter(|(_, other)| other == route).map(|(task, _)| task);
+            let others = || lane.busy_on(side).filter(|(_, other)| other == route).map(|(task, _)| task);
             // With no room on disk, one request goes on trying a failing route.
-            let may_try = !lane.ladder.failing.contains(route) || (!has_room && others().next().is_none());
-            let is_in_order = !lane.queue.holds(route) && !others().any(|task| matches!(task, Task::Spill(_)));
-            may_try && is_in_order && lane.has_place_for(route, context.share)
+            let may_try = !lane.ladder(side).failing.contains(route) || (!has_room && others().next().is_none());
+            let is_in_order = !buffered.contains(route) && !others().any(|task| matches!(task, Task::Spill(_)));
+            may_try && is_in_order && lane.has_place_for(side, route, context.share)
         };
-        if self.ladder.failing.is_empty() && !self.has_place_for(&Route::default(), context.share) {
+        if self.ladder(side).failing.is_empty() && !self.has_place_for(side, &Route::default(), context.share) {
             return None;
         }
-        let (task, job) = (Task::Live(active.rollout.clone()), context.share.job(self.bound.active.as_ref()));
+        let destination = self.bound.destination(side).cloned();
+        let (task, job) = (Task::Live(active.rollout.clone()), context.share.job(destination.as_ref()));
         let job = self.limit(&task, job, active.revision.program.delivery(), clock)?;
-        let (gathered, route) = self.gather((job.max_bytes, 0.0), is_open, context, clock)?;
-        Some(Draft {
-            task,
-            work: Work::Send(Job { reads: gathered.reads, ..job }),
-            destination: self.bound.active.clone(),
-            route,
-        })
+        let (gathered, route) = self.gather((side, job.max_bytes, 0.0), is_open, context, clock)?;
+        Some(Draft { task, work: Work::Send(Job { reads: gathered.reads, ..job }), destination, route })
     }
-}
-
-fn fill(bytes: u64, share: Share) -> f64 {
-    if share.buffer_bytes == 0 { 1.0 } else { bytes as f64 / share.buffer_bytes as f64 }
 }

@@ -19,6 +19,7 @@ use super::queue::Queue;
 use super::reader::{Gathered, Loss, Reader};
 use super::replay::Replayer;
 use super::scope::Selected;
+use super::side::{Bound, Side};
 use crate::clock::Clock;
 use crate::logs::LogKey;
 use crate::origin::Origin;
@@ -44,23 +45,13 @@ pub struct Lane {
     pub(super) busy: Vec<(Task, Route)>,
     #[serde(skip)]
     pub(super) withdraw: watch::Sender<()>,
-    #[serde(skip)]
-    pub(super) step_aside: watch::Sender<()>,
     /// Logs whose request was given up, and which have not been read again.
     #[serde(skip)]
     pub(super) withdrawn_logs: HashSet<Arc<LogKey>>,
     #[serde(skip)]
-    pub(super) ladder: Ladder,
+    pub(super) ladders: [Ladder; 2],
     #[serde(skip)]
     pub(super) replayer: Replayer,
-}
-
-/// This lane's sink in each revision that has one.
-#[derive(Default)]
-pub(super) struct Bound {
-    pub active: Option<Arc<Destination>>,
-    pub stable: Option<Arc<Destination>>,
-    pub fallback: Option<Arc<Destination>>,
 }
 
 impl Lane {
@@ -68,38 +59,68 @@ impl Lane {
         self.bound.active.as_deref()
     }
 
-    pub(super) fn calls(&self) -> Calls {
-        Calls { withdraw: self.withdraw.subscribe(), step_aside: self.step_aside.subscribe() }
+    pub(super) fn ladder(&self, side: Side) -> &Ladder {
+        &self.ladders[side as usize]
     }
 
+    pub(super) fn ladder_mut(&mut self, side: Side) -> &mut Ladder {
+        &mut self.ladders[side as usize]
+    }
+
+    pub(super) fn ladder_of(&mut self, task: &Task) -> &mut Ladder {
+        self.ladder_mut(self.bound.side_of_task(task))
+    }
+
+    pub(super) fn busy_on(&self, side: Side) -> impl Iterator<Item = &(Task, Route)> {
+        self.busy.iter().filter(move |(task, _)| self.bound.side_of_task(task) == side)
+    }
+
+    pub(super) fn calls(&self, task: &Task) -> Calls {
+        let step_aside = self.ladder(self.bound.side_of_task(task)).step_aside.subscribe();
+        Calls { withdraw: self.withdraw.subscribe(), step_aside }
+    }
+
+    /// The worse of its sides'.
     pub fn rung(&self) -> Rung {
-        self.ladder.rung
+        self.ladder(Side::Active).rung.max(self.ladder(Side::Rest).rung)
+    }
+
+    pub(super) fn fill(&self) -> f64 {
+        self.ladder(Side::Active).fill.max(self.ladder(Side::Rest).fill)
     }
 
     pub fn is_failing(&self) -> bool {
-        self.destination().is_some_and(|destination| destination.sink.failure().is_some())
+        self.bound.sides().iter().any(|side| self.is_failing_on(*side))
     }
 
-    /// Whether the lane reads a log: `Some(true)` to deliver it, and `Some(false)` only to move past it, because the
-    /// revision that a rollback would restore selects it and the range must be on record.
+    pub(super) fn is_failing_on(&self, side: Side) -> bool {
+        self.bound.destination(side).is_some_and(|destination| destination.sink.failure().is_some())
+    }
+
+    /// Whether the lane reads a log: `Some(true)` to deliver it, and `Some(false)` only to move past it. That is done
+    /// where the revision that a rollback would restore selects it, as the range must be on record, and where stable
+    /// handles it, as a sink that only the candidate has starts on an app when the candidate does.
     pub(super) fn reads(&self, log: &Selected) -> Option<bool> {
-        let delivers = if self.bound.active.is_some() { log.active.is_selected()? } else { false };
-        (delivers || (self.bound.fallback.is_some() && log.fallback.recipe().is_some())).then_some(delivers)
+        let delivers = if self.bound.destination(log.side).is_some() { log.active.is_selected()? } else { false };
+        let is_on_record = || self.bound.fallback_of(log.side).is_some() && log.fallback.recipe().is_some();
+        let is_stables = || log.side == Side::Rest && self.bound.active.is_some() && log.active.recipe().is_some();
+        (delivers || is_on_record() || is_stables()).then_some(delivers)
     }
 
-    /// Chooses reads for one request, which has one route: that of the first log whose route `is_open`.
+    /// Chooses reads for one request of `side`, which has one route: that of the first log whose route `is_open`.
     pub(super) fn gather(
         &mut self,
-        (max_bytes, fill): (usize, f64),
+        (side, max_bytes, fill): (Side, usize, f64),
         is_open: impl Fn(&Self, &Route) -> bool,
         context: &Context<'_>,
         clock: &mut Clock,
     ) -> Option<(Gathered, Route)> {
         let mut reader = std::mem::take(&mut self.reader);
+        reader.turn = self.ladder(side).turn;
         let mut chosen: Option<Route> = None;
         let treat = |log: &Selected, origin: &Origin, is_first: bool| {
-            let delivers = self.reads(log)?;
-            let route = self.destination().map(|it| it.sink.route(&origin.resource)).unwrap_or_default();
+            let delivers = self.reads(log).filter(|_| log.side == side)?;
+            let route = self.bound.destination(side).map(|it| it.sink.route(&origin.resource)).unwrap_or_default();
             if !(if is_first { is_open(self, &route) } else { chosen.as_ref() == Some(&route) }) {
                 return None;
             }
@@ -109,17 +130,18 @@ impl Lane {
             Some(Treatment::Deliver(recipe.cloned(), shedding))
         };
         let mut gathered = reader.gather(context, max_bytes, clock, treat);
+        self.ladder_mut(side).turn = reader.turn;
         self.reader = reader;
-        std::mem::take(&mut gathered.losses).into_iter().for_each(|loss| self.lose(loss, context.plan));
+        std::mem::take(&mut gathered.losses).into_iter().for_each(|loss| self.lose(loss, side, context.plan));
         chosen.filter(|_| !gathered.reads.is_empty()).map(|route| (gathered, route))
     }
 
-    fn lose(&mut self, Loss { workload, file, range, treatment }: Loss, plan: &Plan) {
+    fn lose(&mut self, Loss { workload, file, range, treatment }: Loss, side: Side, plan: &Plan) {
         if let Treatment::Deliver(Some(_), _) = treatment {
             let bytes = range.end - range.start;
             self.books.file_bytes_lost += bytes;
             tracing::warn!(?workload, bytes, "part of a log was gone before it was read");
-        } else if let Some(active) = plan.active().filter(|active| plan.records(&active.rollout)) {
+        } else if let Some(active) = plan.release(side).filter(|active| plan.records(&active.rollout)) {
             // It is a loss only if the rollout is taken back, and the replay will count it then.
             let span =
                 Span::new(&active.rollout, Delivery::NotSelected, Position::at(range.start), range.end, End::Flushed);
@@ -146,7 +168,7 @@ impl Lane {
         let sent: u64 = portions.iter().map(|portion| portion.amount.records).sum();
         self.books.acknowledge(portions, rejected, at);
         if sent > 0 {
-            self.ladder.note_success(&ticket.route);
+            self.ladder_of(&ticket.task).note_success(&ticket.route);
         }
         match &ticket.destination {
             Some(_) if sent > 0 && rejected >= sent => Delivery::Refused,

@@ -19,6 +19,7 @@ mod replay;
 mod report;
 mod scope;
 mod settle;
+mod side;
 mod start;
 
 use std::collections::{BTreeMap, HashSet};
@@ -61,6 +62,7 @@ pub struct Pipeline {
     assignment: Option<PipelineAssignment>,
     plan: Plan,
     scope: Vec<Selected>,
+    sought_logs: Option<u32>,
     ledger: Ledger,
     observer: Option<Observer>,
     traffic: Traffic,
@@ -88,6 +90,7 @@ impl Pipeline {
             assignment: None,
             plan: Plan::default(),
             scope: Vec::new(),
+            sought_logs: None,
             ledger,
             observer: None,
             traffic: Traffic::default(),
@@ -120,7 +123,11 @@ impl Pipeline {
 
     /// After logs have come or gone, or what is known of their pods has changed.
     pub fn rescope(&mut self, node: &Node) {
-        self.scope = scope::scope(&self.plan, node);
+        let before = std::mem::replace(&mut self.scope, scope::scope(&self.plan, node));
+        if scope::has_log_changed_sides(&before, &self.scope) {
+            self.withdraw();
+        }
+        self.sought_logs = scope::count_sought(&self.plan, node);
         for selected in &self.scope {
             let Some((recipe, (log, _))) = selected.active.recipe().zip(node.get(selected.index)) else { continue };
             for lane in &mut self.ledger.lanes {

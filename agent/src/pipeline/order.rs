@@ -57,7 +57,7 @@ pub struct Ticket {
 pub(super) enum Task {
     Live(String),
     Spill(String),
-    Drain,
+    Drain { rollout: String, entry: u64 },
     Replay { abandoned: String, restored: String },
     Observe,
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use lockrise_api::{OffsetPolicy, RevisionSpec};
+use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec};
 use lockrise_engine::{Condition, Program};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
 use super::history::MAKE_GOOD;
+use super::side::Side;
 use crate::sink::{Secrets, Sink};
 
 pub struct Revision {
@@ -36,6 +37,9 @@ pub struct Release {
 pub struct Trial {
     pub candidate: Release,
     pub delivers: bool,
+    /// The containers that the candidate delivers for, and those that are compared. Empty is every log.
+    pub apps: Vec<PodMatch>,
+    pub compared_apps: Vec<PodMatch>,
     pub stage: String,
     pub expect_dropped: Option<Arc<Condition>>,
 }
@@ -53,6 +57,7 @@ pub struct Plan {
     pub trial: Option<Trial>,
     pub previous: Option<Arc<Revision>>,
     pub rollbacks: Vec<Rollback>,
+    pub sought_apps: Vec<PodMatch>,
     /// A candidate that does not load is left out, and stable runs on.
     pub failure: Option<LoadFailure>,
 }
@@ -65,14 +70,39 @@ impl Plan {
         let trial = assignment.trial.as_ref().map(|trial| loader.trial(trial)).transpose();
         let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
         let rollbacks = assignment.rollbacks.iter().filter_map(|rollback| loader.rollback(rollback)).collect();
-        Ok(Self { stable, previous, rollbacks, failure: trial.as_ref().err().cloned(), trial: trial.ok().flatten() })
+        let (failure, sought_apps) = (trial.as_ref().err().cloned(), apps(&assignment.sought_apps).unwrap_or_default());
+        Ok(Self { stable, previous, rollbacks, sought_apps, failure, trial: trial.ok().flatten() })
     }
 
     fn canary(&self) -> Option<&Release> {
         self.trial.as_ref().filter(|trial| trial.delivers).map(|trial| &trial.candidate)
     }
 
-    /// The release that delivers.
+    /// A canary that has only some apps.
+    pub fn narrow_canary(&self) -> Option<&Trial> {
+        self.trial.as_ref().filter(|trial| trial.delivers && !trial.apps.is_empty())
+    }
+
+    pub fn release(&self, side: Side) -> Option<&Release> {
+        match side {
+            Side::Active => self.active(),
+            Side::Rest => self.stable.as_ref().filter(|_| self.narrow_canary().is_some()),
+        }
+    }
+
+    /// The releases that deliver, to one log or another.
+    pub fn senders(&self) -> impl Iterator<Item = &Release> {
+        [Side::Active, Side::Rest].into_iter().filter_map(|side| self.release(side))
+    }
+
+    pub fn fallback_of(&self, side: Side) -> Option<&Arc<Revision>> {
+        match side {
+            Side::Active => self.fallback(),
+            Side::Rest => self.previous.as_ref(),
+        }
+    }
+
+    /// The release that delivers, or with a narrow canary the candidate.
     pub fn active(&self) -> Option<&Release> {
         self.canary().or(self.stable.as_ref())
     }
@@ -110,6 +140,10 @@ impl Plan {
     }
 }
 
+fn apps(sets: &[String]) -> serde_json::Result<Vec<PodMatch>> {
+    sets.iter().map(|set| serde_json::from_str(set)).collect()
+}
+
 struct Loader {
     loaded: Vec<Arc<Revision>>,
     secrets: Secrets,
@@ -123,7 +157,15 @@ impl Loader {
             revision: candidate.revision.hash.clone(),
             message: format!("spec.rollout.expect.dropped: {why}"),
         })?;
+        let apps = |sets| {
+            apps(sets).map_err(|why| LoadFailure {
+                revision: candidate.revision.hash.clone(),
+                message: format!("the step's apps: {why}"),
+            })
+        };
         Ok(Trial {
+            apps: apps(&trial.apps)?,
+            compared_apps: apps(&trial.compared_apps)?,
             candidate,
             delivers: trial.delivers,
             stage: trial.stage.clone(),

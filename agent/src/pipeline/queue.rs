@@ -32,7 +32,7 @@ pub struct Entry {
     pub extent: Arc<Extent>,
     pub amount: Amount,
     pub rollout: String,
-    number: u64,
+    pub number: u64,
 }
 
 /// Where an entry's records came from.
@@ -77,10 +77,9 @@ impl Queue {
         self.routes.iter().flat_map(|(_, entries)| entries)
     }
 
-    /// The oldest entry of the routes that are `wanted`.
-    pub fn oldest(&self, wanted: impl Fn(&Route) -> bool) -> Option<(&Route, &Entry)> {
-        let heads = self.routes.iter().filter(|(route, _)| wanted(route));
-        heads.filter_map(|(route, entries)| Some((route, entries.front()?))).min_by_key(|(_, entry)| entry.number)
+    /// For each route, the oldest of the entries that are `wanted`.
+    pub fn heads(&self, wanted: impl Fn(&Entry) -> bool) -> impl Iterator<Item = (&Route, &Entry)> {
+        self.routes.iter().filter_map(move |(route, entries)| Some((route, entries.iter().find(|it| wanted(it))?)))
     }
 
     pub fn push(&mut self, route: &Route, extent: Extent, amount: Amount, rollout: &str) {
@@ -92,8 +91,9 @@ impl Queue {
         }
     }
 
-    pub fn pop(&mut self, route: &Route) -> Option<Entry> {
-        let entry = self.routes.iter_mut().find(|(held, _)| held == route)?.1.pop_front()?;
+    pub fn remove(&mut self, route: &Route, number: u64) -> Option<Entry> {
+        let (_, entries) = self.routes.iter_mut().find(|(held, _)| held == route)?;
+        let entry = entries.remove(entries.binary_search_by_key(&number, |entry| entry.number).ok()?)?;
         self.routes.retain(|(_, entries)| !entries.is_empty());
         self.bytes = self.bytes.saturating_sub(entry.extent.bytes());
         Some(entry)

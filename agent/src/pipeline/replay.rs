@@ -59,7 +59,7 @@ impl Lane {
             return None;
         }
         let task = Task::Replay { abandoned: rollback.rollout.clone(), restored: restored.rollout.clone() };
-        let delivery = context.plan.active()?.revision.program.delivery();
+        let delivery = context.plan.release(self.bound.side_of_task(&task))?.revision.program.delivery();
         let mut job = self.limit(&task, context.share.job(self.bound.stable.as_ref()), delivery, clock)?;
         let totals = replays.entry(rollback.rollout.clone()).or_default();
         let mut chosen = None;

@@ -37,7 +37,7 @@ impl Traffic {
 }
 
 fn pressure(lane: &Lane) -> SinkPressure {
-    let buffer_percent = (lane.ladder.fill.min(1.0) * 10.0).round() as u32 * 10;
+    let buffer_percent = (lane.fill().min(1.0) * 10.0).round() as u32 * 10;
     SinkPressure { sink: lane.sink.clone(), rung: lane.rung().into(), buffer_percent }
 }
 
@@ -68,7 +68,7 @@ impl Pipeline {
             failing_sinks: failures.collect(),
             probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
             sink_pressure: self.ledger.lanes.iter().filter(|lane| lane.rung() != Rung::Normal).map(pressure).collect(),
-            sought_logs: None,
+            sought_logs: self.sought_logs,
             health: None,
         }
     }

@@ -10,7 +10,7 @@ use super::history::{Delivery, End, MAKE_GOOD, Span};
 use super::lane::{Answer, Lane};
 use super::order::{Completion, Task, Ticket};
 use super::plan::Plan;
-use super::queue::Manifest;
+use super::queue::{Entry, Manifest};
 use super::replay::ReplayTotals;
 
 impl Lane {
@@ -35,7 +35,7 @@ impl Lane {
             (task, Completion::Failed(amount)) => {
                 self.books.withdraw(amount);
                 match task {
-                    Task::Spill(_) | Task::Drain => self.ladder.note_disk_failure(now),
+                    Task::Spill(_) | Task::Drain { .. } => self.ladder_of(task).note_disk_failure(now),
                     Task::Replay { .. } => self.replayer.rest(now),
                     Task::Live(_) | Task::Observe => ticket.logs.iter().for_each(|log| self.reader.rest(log, now)),
                 }
@@ -67,23 +67,29 @@ impl Lane {
             (_, Completion::Discarded(manifest)) => {
                 self.books.drop_all(DropReason::BufferFull, &manifest.portions);
                 // The drop is meant, so no rollback is to undo it.
-                self.leave_queue(ticket, manifest, Delivery::To(self.address), plan, replays);
+                let address = ticket.destination.as_ref().map_or(self.address, |destination| destination.address);
+                self.leave_queue(ticket, manifest, Delivery::To(address), plan, replays);
             }
             (_, Completion::Damaged) => {
                 if !std::mem::replace(&mut self.queue.is_damaged, true) {
                     tracing::error!(sink = ?self.sink, "the disk buffer is damaged; reading the lost part from the log files");
                 }
-                let amount = self.queue.pop(&ticket.route).map(|entry| entry.amount).unwrap_or_default();
+                let amount = self.pop_entry(ticket).map(|entry| entry.amount).unwrap_or_default();
                 self.books.drop(DropReason::BufferDamaged, None, amount);
             }
             (_, Completion::Acknowledged { .. } | Completion::Spilled { .. }) => {}
         }
-        if ticket.task == Task::Drain && self.queue.is_empty() {
+        if matches!(ticket.task, Task::Drain { .. }) && self.queue.is_empty() {
             for (file, position) in self.reader.buffered_files() {
                 self.confirm(file, &position, None);
             }
             self.queue.is_damaged = false;
         }
+    }
+
+    fn pop_entry(&mut self, ticket: &Ticket) -> Option<Entry> {
+        let Task::Drain { entry, .. } = ticket.task else { return None };
+        self.queue.remove(&ticket.route, entry)
     }
 
     fn leave_queue(
@@ -94,10 +100,11 @@ impl Lane {
         plan: &Plan,
         replays: &mut BTreeMap<String, ReplayTotals>,
     ) {
-        self.queue.pop(&ticket.route);
+        self.pop_entry(ticket);
+        let side = self.bound.side_of_task(&ticket.task);
         // A backlog that went where only the active revision sends is that revision's to make good.
-        let strayed = self.bound.fallback.as_ref().is_some_and(|fallback| delivery != Delivery::To(fallback.address));
-        let culprit = plan.active().filter(|_| strayed).map(|active| &active.rollout);
+        let strayed = self.bound.fallback_of(side).is_some_and(|fallback| delivery != Delivery::To(fallback.address));
+        let culprit = plan.release(side).filter(|_| strayed).map(|active| &active.rollout);
         for (file, mut span, to) in manifest.spans {
             self.confirm(file, &span.from, Some(to));
             let is_taken_back = plan.rollbacks.iter().any(|rollback| rollback.rollout == span.rollout);

@@ -32,7 +32,7 @@ impl Starts {
     pub fn adopt(&mut self, plan: &Plan, has_run_before: bool) {
         let in_use = || plan.revisions().flat_map(|revision| revision.program.selection().recipes());
         self.0.retain(|source, _| in_use().any(|recipe| recipe.source == *source));
-        let active = plan.active().into_iter().flat_map(|active| active.revision.program.selection().recipes());
+        let active = plan.senders().flat_map(|sender| sender.revision.program.selection().recipes());
         for recipe in active.filter(|recipe| recipe.start_at == StartAt::End) {
             self.0.entry(recipe.source).or_insert_with(|| Ends { is_complete: has_run_before, ..Ends::default() });
         }

@@ -44,6 +44,13 @@ pub(crate) enum Rule {
     Files(FileSet),
 }
 
+impl Container<'_> {
+    /// Whether it is in one of `sets`. `None` when that depends on labels that are unknown.
+    pub fn is_among(self, sets: &[PodMatch]) -> Option<bool> {
+        any(sets.iter().map(|set| matches(set, self)))
+    }
+}
+
 impl Choice {
     pub fn recipe(&self) -> Option<&Arc<Recipe>> {
         match self {
@@ -105,7 +112,7 @@ impl Rule {
         match (self, subject) {
             (Self::Files(set), Subject::File(path)) => Some(set.matches(path)),
             (Self::Pods { include, exclude, include_agents }, Subject::Container(container)) => {
-                let excluded = any(exclude.iter().map(|exclusion| matches(exclusion, container)));
+                let excluded = container.is_among(exclude);
                 let allowed = !container.opted_out && (*include_agents || !container.is_agent);
                 all([Some(allowed), matches(include, container), excluded.map(|excluded| !excluded)])
             }

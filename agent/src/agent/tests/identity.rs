@@ -7,16 +7,16 @@ use serde_json::json;
 use super::rig::{Limits, Rig, good, release, stable};
 use crate::cluster::{ClusterView, PodInfo};
 
-fn in_cluster() -> Limits {
+pub fn in_cluster() -> Limits {
     Limits { cluster: Some(ClusterView::default()), ..Limits::default() }
 }
 
-fn view(pods: &[(&str, PodInfo)]) -> ClusterView {
+pub fn view(pods: &[(&str, PodInfo)]) -> ClusterView {
     let pods = pods.iter().map(|(name, pod)| (format!("uid-{name}"), Arc::new(pod.clone()))).collect();
     ClusterView { synced: true, pods, ..ClusterView::default() }
 }
 
-fn labelled(key: &str) -> PodInfo {
+pub fn labelled(key: &str) -> PodInfo {
     PodInfo { labels: [(key.to_owned(), "yes".to_owned())].into(), ..PodInfo::default() }
 }
 

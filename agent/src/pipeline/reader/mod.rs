@@ -33,7 +33,7 @@ pub struct Reader {
     resting: HashMap<Arc<LogKey>, Instant>,
     /// Where the next job starts looking, so that a flood cannot starve a quiet log.
     #[serde(skip)]
-    turn: usize,
+    pub turn: usize,
     /// The memory that large unfinished records take.
     #[serde(skip)]
     holding: HashMap<FileId, usize>,
