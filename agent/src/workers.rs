@@ -1,11 +1,12 @@
 //! Runs jobs off the network thread, first come first served, and reuses their memory.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
 
+use crate::lock::lock;
 use crate::worker::Worker;
 
 /// A worker handles a million records a second or more, so no node needs many.
@@ -69,8 +70,4 @@ impl Drop for Body {
             spares.push(std::mem::take(&mut self.bytes));
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use serde::{Deserialize, Serialize};
+
+use crate::lock::lock;
 
 /// Small enough that a trickle wastes little, and large enough to bound the number of entries in the state.
 pub(super) const BLOCK_BYTES: u64 = 16 << 10;
@@ -37,7 +39,7 @@ impl Space {
     }
 
     fn blocks(&self) -> MutexGuard<'_, Blocks> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn allocate(self: &Arc<Self>, len: u64, checksum: u64) -> Option<Extent> {

@@ -134,7 +134,7 @@ impl Courier {
             return Outcome::Acknowledged { rejected: 0 };
         };
         let [withdraw, step_aside] = [withdraw, step_aside].map(async |call| drop(call.changed().await));
-        let mut sending = std::pin::pin!(destination.sink.send_or_step_aside(request, withdraw, step_aside));
+        let mut sending = std::pin::pin!(destination.sink.send(request, withdraw, step_aside));
         loop {
             match tokio::time::timeout(RETRY_PATIENCE, &mut sending).await {
                 Ok(outcome) => return outcome,

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use super::Event;
 use crate::admin::Probes;
+use crate::lock::lock;
 
 /// The main loop turns at least every few seconds. A dead backend or operator never makes the agent unhealthy.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
@@ -26,9 +27,7 @@ impl Vitals {
     }
 
     pub fn beat(&self, now: Instant) {
-        if let Ok(mut last_turn) = self.last_turn.lock() {
-            *last_turn = now;
-        }
+        *lock(&self.last_turn) = now;
     }
 
     pub fn set_ready(&self, is_ready: bool) {
@@ -38,7 +37,7 @@ impl Vitals {
 
 impl Probes for Vitals {
     fn healthy(&self) -> bool {
-        self.last_turn.lock().is_ok_and(|last_turn| last_turn.elapsed() < STUCK_AFTER)
+        lock(&self.last_turn).elapsed() < STUCK_AFTER
     }
 
     fn ready(&self) -> bool {

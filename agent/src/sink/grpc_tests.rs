@@ -60,7 +60,10 @@ async fn failures_are_retried_and_a_partial_success_is_not() {
     let script = vec![Err(Status::unavailable("a secret line")), Err(Status::unauthenticated("expired")), Ok(1)];
     let (collector, sink) = start(Compression::Gzip, script).await;
     assert_eq!(first_failure(&sink).await, "gRPC Unavailable");
-    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, Outcome::Acknowledged { rejected: 1 });
+    assert_eq!(
+        sink.send(request(&sink, &numbered(3)), pending(), pending()).await,
+        Outcome::Acknowledged { rejected: 1 }
+    );
     assert_eq!((lock(&collector.stored).clone(), sink.failed_attempts()), (numbered(3), 2));
 }
 
@@ -69,7 +72,7 @@ async fn retry_info_is_obeyed_and_splits_nothing() {
     let throttle = Status::with_details(Code::ResourceExhausted, "slow down", retry_info(1));
     let (_, sink) = start(Compression::None, vec![Err(throttle)]).await;
     let start = Instant::now();
-    assert_eq!(sink.send(request(&sink, &numbered(3)), pending()).await, DELIVERED);
+    assert_eq!(sink.send(request(&sink, &numbered(3)), pending(), pending()).await, DELIVERED);
     assert!(start.elapsed() >= Duration::from_secs(1));
     assert_eq!(sink.max_request_bytes(), None);
 }
@@ -78,16 +81,25 @@ async fn retry_info_is_obeyed_and_splits_nothing() {
 async fn a_rate_limit_that_lets_empty_requests_pass_costs_no_record() {
     let limited = |message: &str| vec![Err(Status::resource_exhausted(message)), Ok(0)];
     let (collector, sink) = start(Compression::None, limited("too many requests")).await;
-    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 0 });
+    assert_eq!(
+        sink.send(request(&sink, &numbered(1)), pending(), pending()).await,
+        Outcome::Acknowledged { rejected: 0 }
+    );
     assert_eq!(lock(&collector.stored).clone(), numbered(1));
     let (_, sink) = start(Compression::None, limited("grpc: received message larger than max (9 vs. 8)")).await;
-    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 1 });
+    assert_eq!(
+        sink.send(request(&sink, &numbered(1)), pending(), pending()).await,
+        Outcome::Acknowledged { rejected: 1 }
+    );
 }
 
 #[tokio::test]
 async fn invalid_data_is_dropped() {
     let (_, sink) = start(Compression::None, vec![Err(Status::invalid_argument("bad"))]).await;
-    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, Outcome::Acknowledged { rejected: 1 });
+    assert_eq!(
+        sink.send(request(&sink, &numbered(1)), pending(), pending()).await,
+        Outcome::Acknowledged { rejected: 1 }
+    );
 }
 
 #[tokio::test]
@@ -96,7 +108,10 @@ async fn tonics_size_limit_splits_a_request_whether_it_is_met_before_or_after_de
         let (collector, sink) = start(compression, Vec::new()).await;
         let mut lines = numbered(1000);
         lines.insert(7, "x".repeat(100 * MAX_MESSAGE_BYTES));
-        assert_eq!(sink.send(request(&sink, &lines), pending()).await, Outcome::Acknowledged { rejected: 1 });
+        assert_eq!(
+            sink.send(request(&sink, &lines), pending(), pending()).await,
+            Outcome::Acknowledged { rejected: 1 }
+        );
         assert_eq!((lock(&collector.stored).clone(), sink.failed_attempts()), (numbered(1000), 0));
         assert!(sink.max_request_bytes().unwrap() < MAX_MESSAGE_BYTES);
     }
@@ -131,7 +146,7 @@ async fn headers_arrive_as_metadata() {
     let (sink, secrets) = sink_with_secrets(otlp);
     set_secret(&secrets, &[("token", "one")]);
     let request = Request { route: sink.route(&in_namespace("sh\nop")), ..request(&sink, &numbered(1)) };
-    assert_eq!(sink.send(request, pending()).await, DELIVERED);
+    assert_eq!(sink.send(request, pending(), pending()).await, DELIVERED);
     let metadata = lock(&collector.metadata).remove(0);
     assert_eq!([&metadata["authorization"], &metadata["tenant"]], ["one", "k8s-sh%0Aop"]);
 }

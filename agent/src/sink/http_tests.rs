@@ -23,7 +23,7 @@ fn a_sink_can_be_used_from_any_task_and_refuses_a_bad_endpoint() {
     fn sendable(_: impl Send) {}
     let sink = |endpoint: &str| Sink::new(&spec(json!({"otlp": {"endpoint": endpoint}})), &Secrets::default());
     let valid = sink("http://127.0.0.1:4318").unwrap();
-    sendable((&valid, valid.probe(), valid.send(request(&valid, &[]), pending()), Compressor::default()));
+    sendable((&valid, valid.probe(), valid.send(request(&valid, &[]), pending(), pending()), Compressor::default()));
     assert!(matches!(sink("backend:4318"), Err(SinkError::Spec(_))));
 }
 
@@ -93,10 +93,7 @@ async fn a_request_that_is_partly_acknowledged_does_not_step_aside() {
     .await;
     let sink = http_sink(backend.address);
     let gate = sink.gate(&Route::default());
-    assert_eq!(
-        sink.send_or_step_aside(request(&sink, &numbered(4)), pending(), gate.until_backing_off()).await,
-        DELIVERED
-    );
+    assert_eq!(sink.send(request(&sink, &numbered(4)), pending(), gate.until_backing_off()).await, DELIVERED);
     assert_eq!((backend.stored(), sink.failed_attempts()), (numbered(4), 1));
 }
 

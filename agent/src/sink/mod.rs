@@ -23,7 +23,7 @@ mod transport;
 use std::future::pending;
 use std::io;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -32,6 +32,7 @@ use lockrise_api::{Compression, FieldError};
 use lockrise_engine::Resource;
 use tokio::time::Instant;
 
+use crate::lock::lock;
 use answer::{Answer, Complaint};
 pub use compress::{Compressor, decompress};
 use gate::{Gate, Turn};
@@ -142,7 +143,7 @@ impl Sink {
     /// Withdrawal repeats as little as it can: an attempt that is on the wire finishes, and a request of which a part
     /// is acknowledged goes on until the backend fails.
     /// `step_aside` withdraws it only while that repeats nothing.
-    pub async fn send_or_step_aside(
+    pub async fn send(
         &self,
         request: Request,
         withdraw: impl Future<Output = ()>,
@@ -181,11 +182,6 @@ impl Sink {
             }
         }
         Outcome::Acknowledged { rejected: rejected_so_far.unwrap_or(0).min(records) }
-    }
-
-    #[cfg(test)]
-    async fn send(&self, request: Request, withdraw: impl Future<Output = ()>) -> Outcome {
-        self.send_or_step_aside(request, withdraw, pending()).await
     }
 
     /// Sends an empty request, on the empty route, until the backend answers as an OTLP backend does.
@@ -275,11 +271,6 @@ impl Sink {
         });
         Some([older?, newer?])
     }
-}
-
-/// Every value behind a lock here is replaced whole, so a poisoned one is still sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

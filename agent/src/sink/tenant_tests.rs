@@ -32,7 +32,10 @@ async fn the_check_and_the_halves_of_a_request_carry_its_headers() {
         set_secret(&secrets, &[("token", "second")]);
         backend.stalled.send_replace(false);
     };
-    assert_eq!(tokio::join!(sink.send(of_tenant(&sink, "shop", 2), pending()), rotate_before_the_check).0, DELIVERED);
+    assert_eq!(
+        tokio::join!(sink.send(of_tenant(&sink, "shop", 2), pending(), pending()), rotate_before_the_check).0,
+        DELIVERED
+    );
     sink.probe().await;
     assert_eq!(backend.header("x-scope-orgid"), ["shop", "shop", "shop", "shop", "node"]);
     assert_eq!(backend.header("authorization")[..3], ["Bearer first", "Bearer first", "Bearer second"]);
@@ -68,8 +71,8 @@ async fn a_throttled_tenant_backs_off_alone() {
     let (sink, _secrets) = sink_for(&backend);
     let (noisy, start) = (of_tenant(&sink, "noisy", 1), Instant::now());
     let gate = sink.gate(&noisy.route);
-    assert_eq!(sink.send(noisy, gate.until_backing_off()).await, Outcome::Withdrawn);
-    assert_eq!(sink.send(of_tenant(&sink, "quiet", 1), pending()).await, DELIVERED);
+    assert_eq!(sink.send(noisy, gate.until_backing_off(), pending()).await, Outcome::Withdrawn);
+    assert_eq!(sink.send(of_tenant(&sink, "quiet", 1), pending(), pending()).await, DELIVERED);
     assert!(start.elapsed() < Duration::from_secs(60));
     assert_eq!((backend.stored(), sink.failure().unwrap()), (vec!["quiet".to_owned()], "HTTP 429".to_owned()));
 }

@@ -51,7 +51,7 @@ pub fn request(sink: &Sink, lines: &[String]) -> Request {
 }
 
 pub async fn send(sink: &Sink, lines: &[String]) -> Outcome {
-    sink.send(request(sink, lines), pending()).await
+    sink.send(request(sink, lines), pending(), pending()).await
 }
 
 pub async fn until_backing_off(sink: &Sink) {
@@ -60,7 +60,7 @@ pub async fn until_backing_off(sink: &Sink) {
 
 /// Sends until the first failure, and names it.
 pub async fn first_failure(sink: &Sink) -> String {
-    assert_eq!(sink.send(request(sink, &numbered(2)), until_backing_off(sink)).await, Outcome::Withdrawn);
+    assert_eq!(sink.send(request(sink, &numbered(2)), until_backing_off(sink), pending()).await, Outcome::Withdrawn);
     sink.failure().unwrap()
 }
 

@@ -21,11 +21,12 @@ use lockrise_api::{Compression, OtlpSink, Protocol, SecretValues};
 use rustls::ClientConfig;
 use tokio::time::sleep;
 
+use super::ATTEMPT_TIMEOUT;
 use super::answer::{MAX_REPLY_BYTES, Reply};
 use super::compress::encoding_name;
 use super::failure::Failure;
 use super::tls::Tls;
-use super::{ATTEMPT_TIMEOUT, lock};
+use crate::lock::lock;
 
 /// For the name lookup, TCP and TLS together. It outlasts two lost SYNs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -13,7 +13,7 @@ use super::*;
 async fn a_request_withdrawn_beforehand_is_never_sent() {
     let backend = Backend::start(|_, _| Act::Status(200)).await;
     let sink = http_sink(backend.address);
-    assert_eq!(sink.send(request(&sink, &numbered(1)), ready(())).await, Outcome::Withdrawn);
+    assert_eq!(sink.send(request(&sink, &numbered(1)), ready(()), pending()).await, Outcome::Withdrawn);
     assert_eq!(*backend.requests.borrow(), 0);
 }
 
@@ -22,7 +22,7 @@ async fn a_request_that_is_still_connecting_is_withdrawn_at_once() {
     let (_silent, address) = listen().await;
     let sink = otlp_sink(format!("https://{address}"), Protocol::Http, Compression::None);
     let start = Instant::now();
-    assert_eq!(sink.send(request(&sink, &numbered(1)), yield_now()).await, Outcome::Withdrawn);
+    assert_eq!(sink.send(request(&sink, &numbered(1)), yield_now(), pending()).await, Outcome::Withdrawn);
     assert_eq!((start.elapsed(), sink.failed_attempts()), (Duration::ZERO, 0));
 }
 
@@ -36,7 +36,7 @@ async fn an_attempt_on_the_wire_finishes() {
             backend.until_requests(1).await;
             backend.stalled.send_replace(false);
         };
-        assert_eq!(sink.send(request(&sink, &numbered(1)), withdraw).await, expected);
+        assert_eq!(sink.send(request(&sink, &numbered(1)), withdraw, pending()).await, expected);
         assert_eq!(*backend.requests.borrow(), 1);
     }
 }
@@ -52,7 +52,7 @@ async fn a_partly_acknowledged_request_goes_on_while_attempts_succeed() {
         .await;
         let sink = http_sink(backend.address);
         // Two refusals, each checked by an empty request, come before the first record.
-        assert_eq!(sink.send(request(&sink, &numbered(4)), backend.until_requests(5)).await, expected);
+        assert_eq!(sink.send(request(&sink, &numbered(4)), backend.until_requests(5), pending()).await, expected);
         assert_eq!(backend.stored(), numbered(stored));
     }
 }
@@ -67,8 +67,8 @@ async fn dropping_the_request_that_probes_lets_another_through() {
         backend.until_requests(2).await;
     };
     tokio::select! {
-        outcome = sink.send(request(&sink, &numbered(1)), pending()) => panic!("{outcome:?} with no answer"),
+        outcome = sink.send(request(&sink, &numbered(1)), pending(), pending()) => panic!("{outcome:?} with no answer"),
         () = stall_the_probe => backend.stalled.send_replace(false),
     };
-    assert_eq!(sink.send(request(&sink, &numbered(1)), pending()).await, DELIVERED);
+    assert_eq!(sink.send(request(&sink, &numbered(1)), pending(), pending()).await, DELIVERED);
 }

@@ -12,6 +12,7 @@ mod frame;
 mod group;
 mod multiline;
 mod otlp;
+mod pattern;
 mod position;
 mod processor;
 mod program;

@@ -5,10 +5,9 @@
 use std::time::Duration;
 
 use lockrise_api::{FieldError, Multiline, Preset};
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 
 /// A set of states, since a line can open a trace of more than one language. 0 is no open record.
 pub(crate) type States = u8;
@@ -68,11 +67,10 @@ impl Rule {
         let custom = spec.start_pattern.as_deref().map(|pattern| (START, pattern, CUSTOM));
         let compile = |(from, pattern, to)| {
             // The presets are ASCII, and Unicode classes would only make them larger.
-            let regex = RegexBuilder::new(pattern).unicode(to == CUSTOM).size_limit(MAX_PATTERN_BYTES).build();
-            regex.map(|regex| (from, regex, to)).map_err(|error| {
-                let message = error.to_string().lines().last().unwrap_or_default().to_owned();
-                FieldError::new(format!("{path}.multiline.startPattern"), message)
-            })
+            let flags = if to == CUSTOM { "" } else { "(?-u)" };
+            let regex = crate::pattern::compile(&format!("{flags}{pattern}"));
+            let field = || format!("{path}.multiline.startPattern");
+            regex.map(|regex| (from, regex, to)).map_err(|message| FieldError::new(field(), message))
         };
         Ok(Self {
             transitions: presets.chain(custom).map(compile).collect::<Result<_, _>>()?,

@@ -110,7 +110,7 @@ async fn a_write_that_fails_is_retried() {
 async fn a_malformed_request_is_rejected_and_writes_nothing() {
     let (_folder, path, sink) = setup();
     let request = Request { body: Bytes::from_static(b"\xff"), ..request(&sink, &numbered(2)) };
-    assert_eq!(sink.send(request, pending()).await, Outcome::Acknowledged { rejected: 2 });
+    assert_eq!(sink.send(request, pending(), pending()).await, Outcome::Acknowledged { rejected: 2 });
     assert!(fs::read(&path).unwrap().is_empty());
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
-use regex::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use super::interpret::{Interpreter, MATCHES, VARIABLES, standard_environment};
 use crate::severity::NAMES;
@@ -13,7 +13,6 @@ use crate::severity::NAMES;
 const MAX_BYTES: usize = 8192;
 /// The parser and the interpreter recurse, and must stay well within a thread's stack.
 const MAX_NESTING: u16 = 24;
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 const TYPE_NAMES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 pub(super) fn parse(text: &str) -> Result<(IdedExpr, Interpreter), String> {
@@ -85,8 +84,7 @@ impl Checker {
             call.args.splice(0..0, call.target.take().map(|target| *target));
             let pattern = if let [_, pattern] = &call.args[..] { string_literal(pattern) } else { None };
             let pattern = pattern.ok_or("`matches` takes one pattern, written out in quotes")?;
-            let regex = RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build();
-            let regex = regex.map_err(|error| format!("has a bad pattern: {}", last_line(&error.to_string())))?;
+            let regex = crate::pattern::compile(pattern).map_err(|why| format!("has a bad pattern: {why}"))?;
             self.patterns.insert(pattern.to_owned(), regex);
         } else if name.starts_with(|first: char| first.is_ascii_alphabetic()) {
             if standard_environment().function(name).is_none() {
@@ -130,8 +128,4 @@ pub(super) fn string_literal(expression: &IdedExpr) -> Option<&str> {
         Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
         _ => None,
     }
-}
-
-fn last_line(text: &str) -> &str {
-    text.lines().last().unwrap_or(text)
 }

@@ -8,7 +8,7 @@ use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey,
 use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions};
-use regex::Regex;
+use regex::bytes::Regex;
 
 use crate::ResourceValue;
 use crate::batch::{Attribute, Buffers, RecordView, STREAM_KEY, UID_KEY, Value, siblings};
@@ -54,7 +54,9 @@ impl Interpreter {
             .add_overload_with(MATCHES, "matches_compiled", vec![STRING_TYPE, STRING_TYPE], move |arguments| {
                 let known = &known;
                 let text = |index: usize| arguments.get(index)?.downcast_ref::<CelString>().map(CelString::inner);
-                let found = text(0).zip(text(1)).and_then(|(text, pattern)| Some(known.get(pattern)?.is_match(text)));
+                let found = text(0)
+                    .zip(text(1))
+                    .and_then(|(text, pattern)| Some(known.get(pattern)?.is_match(text.as_bytes())));
                 found.map(|found| CowVal::owned(CelBool::from(found))).ok_or(ExecutionError::MissingArgumentOrTarget)
             })
             .map_err(|error| error.to_string())?;

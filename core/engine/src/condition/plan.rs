@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use memchr::memmem::Finder;
-use regex::Regex;
+use regex::bytes::Regex;
 
 use super::check::string_literal;
 use super::field::{Field, Found};
@@ -80,7 +80,9 @@ impl Leaf {
             (Predicate::Contains(finder), Found::Text(text)) => finder.find(text).is_some(),
             (Predicate::StartsWith(start), Found::Text(text)) => text.starts_with(start.as_bytes()),
             (Predicate::EndsWith(end), Found::Text(text)) => text.ends_with(end.as_bytes()),
-            (Predicate::Matches(regex), Found::Text(text)) => regex.is_match(simdutf8::basic::from_utf8(text).ok()?),
+            (Predicate::Matches(regex), Found::Text(text)) => {
+                regex.is_match(simdutf8::basic::from_utf8(text).ok()?.as_bytes())
+            }
             (Predicate::Ordered(wanted, limit), Found::Int(number)) => wanted(number.cmp(limit)),
             _ => return interpret(),
         })
