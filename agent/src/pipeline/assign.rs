@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use super::Pipeline;
 use super::binding::{Label, bind};
+use super::health::{Change, changes};
 use super::ladder::Ladder;
 use super::lane::Lane;
 use super::observer::Observer;
@@ -32,11 +33,12 @@ impl Pipeline {
             tracing::error!(pipeline = ?self.name, revision = ?failure.revision, cause = ?failure.message, "cannot load");
         }
         self.trial_ended = watch::Sender::new(());
-        let probe = |destination: &Arc<Destination>| Probe {
-            destination: destination.clone(),
+        let probe = |change: Change<'_>| Probe {
+            destination: change.new.clone(),
+            replaced: change.old.cloned(),
             trial_ended: self.trial_ended.subscribe(),
         };
-        self.plan.changed_destinations().map(probe).collect()
+        changes(&self.plan).into_iter().map(probe).collect()
     }
 
     fn adopt(&mut self, plan: Plan, node: &Node) {

@@ -60,6 +60,7 @@ impl Pipeline {
                 lane.books.write_off_withdrawn(std::mem::take(&mut lane.withdrawn_logs).is_empty());
             }
         }
+        self.vigil.look(&self.ledger.lanes, &context, clock);
         if let Some(observer) = &mut self.observer
             && let Some(job) = observer.next_job(&context, clock)
         {

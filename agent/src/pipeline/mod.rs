@@ -6,6 +6,7 @@ mod assign;
 mod binding;
 mod books;
 mod dispatch;
+mod health;
 mod history;
 mod ladder;
 mod lane;
@@ -66,6 +67,7 @@ pub struct Pipeline {
     ledger: Ledger,
     observer: Option<Observer>,
     traffic: Traffic,
+    vigil: health::Vigil,
 
     trial_ended: watch::Sender<()>,
 }
@@ -94,6 +96,7 @@ impl Pipeline {
             ledger,
             observer: None,
             traffic: Traffic::default(),
+            vigil: health::Vigil::default(),
 
             trial_ended: watch::Sender::new(()),
         }

@@ -1,7 +1,7 @@
 //! An assignment, compiled: which revision delivers, which is compared, and which are being taken back.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec};
 use lockrise_engine::{Condition, Program};
@@ -26,6 +26,12 @@ pub struct Destination {
     pub sink: Sink,
     pub has_answered_probe: AtomicBool,
     spec: lockrise_api::Sink,
+}
+
+impl Destination {
+    pub fn has_answered(&self) -> bool {
+        self.has_answered_probe.load(Ordering::Relaxed)
+    }
 }
 
 #[derive(Clone)]
@@ -122,15 +128,6 @@ impl Plan {
             || (stable.rollout == rollout && self.previous.is_some())
             || self.trial.as_ref().is_some_and(|trial| trial.candidate.rollout == rollout)
             || self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
-    }
-
-    /// The candidate's sinks that stable does not have.
-    pub fn changed_destinations(&self) -> impl Iterator<Item = &Arc<Destination>> {
-        let is_stable = |destination: &Arc<Destination>| {
-            self.stable.iter().flat_map(|stable| &stable.revision.destinations).any(|it| Arc::ptr_eq(it, destination))
-        };
-        let candidates = self.trial.iter().flat_map(|trial| &trial.candidate.revision.destinations);
-        candidates.filter(move |destination| !is_stable(destination))
     }
 
     pub fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {

@@ -1,10 +1,10 @@
 //! What a pipeline tells the operator.
 
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use lockrise_protocol::{Comparison, PipelineReport, Replay, Rung, SinkFailure, SinkPressure};
 
+use super::health::changes;
 use super::history::Span;
 use super::{Lane, Pipeline};
 
@@ -66,10 +66,10 @@ impl Pipeline {
             }),
             replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
             failing_sinks: failures.collect(),
-            probing: self.plan.changed_destinations().any(|it| !it.has_answered_probe.load(Ordering::Relaxed)),
+            probing: changes(&self.plan).iter().any(|change| !change.new.has_answered()),
             sink_pressure: self.ledger.lanes.iter().filter(|lane| lane.rung() != Rung::Normal).map(pressure).collect(),
             sought_logs: self.sought_logs,
-            health: None,
+            health: self.vigil.health.clone(),
         }
     }
 

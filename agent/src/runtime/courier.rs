@@ -22,6 +22,8 @@ use crate::workers::Workers;
 
 /// How long a request is retried before its lane is told, and starts to spill.
 const RETRY_PATIENCE: Duration = Duration::from_secs(2);
+/// While a candidate's sink fails, stable's is asked this often whether it does too.
+const COMPARE_SINKS_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Courier {
@@ -58,14 +60,28 @@ impl Courier {
         tokio::spawn(task.instrument(span));
     }
 
-    pub fn probe(&self, Probe { destination, mut trial_ended }: Probe) {
+    pub fn probe(&self, Probe { destination, replaced, mut trial_ended }: Probe) {
         let (span, events) = (tracing::info_span!("probe", sink = ?destination.name), self.events.clone());
         let task = async move {
+            let ask = async {
+                destination.sink.probe().await;
+                destination.has_answered_probe.store(true, Ordering::Relaxed);
+                let _ = events.send(Event::Probed);
+            };
+            let compare = async {
+                let Some(replaced) = replaced else { return };
+                replaced.sink.probe().await;
+                loop {
+                    tokio::time::sleep(COMPARE_SINKS_EVERY).await;
+                    if destination.sink.failure().is_some() {
+                        replaced.sink.probe().await;
+                    }
+                }
+            };
             tokio::select! {
-                () = destination.sink.probe() => destination.has_answered_probe.store(true, Ordering::Relaxed),
+                _ = async { tokio::join!(ask, compare) } => {}
                 _ = trial_ended.changed() => {}
             }
-            let _ = events.send(Event::Probed);
         };
         tokio::spawn(task.instrument(span));
     }

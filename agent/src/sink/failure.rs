@@ -30,6 +30,18 @@ pub enum Failure {
     Write(std::io::ErrorKind),
 }
 
+impl Failure {
+    pub fn is_overload(self) -> bool {
+        use tonic::Code::{DeadlineExceeded, ResourceExhausted};
+        matches!(
+            self,
+            Self::TimedOut
+                | Self::Http(429 | 502..=504)
+                | Self::Grpc(DeadlineExceeded | ResourceExhausted | tonic::Code::Unavailable)
+        )
+    }
+}
+
 /// A failed attempt, after which the data is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Setback {

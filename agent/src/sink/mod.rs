@@ -134,6 +134,11 @@ impl Sink {
         lock(&self.gates).failure().map(|failure| failure.to_string())
     }
 
+    /// Whether it fails in a way that depends on load, and not on how it is asked.
+    pub fn is_overloaded(&self) -> bool {
+        lock(&self.gates).failure().is_some_and(failure::Failure::is_overload)
+    }
+
     pub fn failed_attempts(&self) -> u64 {
         lock(&self.gates).failed_attempts()
     }

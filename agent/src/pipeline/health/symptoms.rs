@@ -1,0 +1,93 @@
+//! Tells a lasting symptom from a hiccup.
+
+use std::time::{Duration, Instant};
+
+use lockrise_protocol::{Backlog, Refusals};
+
+/// Outlasts a backend's restart.
+const LASTING: Duration = Duration::from_secs(15);
+/// After an outage one sink may recover while another still waits out its back-off. That one must fail anew.
+const FAILED_ATTEMPTS: u64 = 3;
+/// Refusals beyond stable's share count from this many records, and this share of all.
+const LEAST_REFUSED: f64 = 20.0;
+const LEAST_REFUSED_SHARE: f64 = 0.05;
+/// A lane falls behind when one byte in this many that are written stays unread.
+const BEHIND_ONE_IN: u64 = 5;
+/// A few lines, which any lane has unread now and then.
+const LEAST_GROWTH_BYTES: u64 = 4096;
+/// What a few requests hold.
+const MAX_USUAL_BACKLOG_BYTES: u64 = 4 << 20;
+
+/// An unbroken time in which a sink has failed while stable's has not.
+#[derive(Default)]
+pub struct FailingSpell(Option<(Instant, u64)>);
+
+impl FailingSpell {
+    pub fn has_lasted(&mut self, fails_alone: bool, failed_attempts: u64, now: Instant) -> bool {
+        self.0 = self.0.or(Some((now, failed_attempts))).filter(|_| fails_alone);
+        self.0.is_some_and(|(since, before)| now >= since + LASTING && failed_attempts >= before + FAILED_ATTEMPTS)
+    }
+}
+
+/// A backend's answers so far, in records.
+#[derive(Clone, Copy)]
+pub struct Answers {
+    pub taken: u64,
+    pub refused: u64,
+}
+
+impl Answers {
+    pub fn refusals_since(self, before: Self, sink: &str) -> Option<Refusals> {
+        let refused = self.refused.saturating_sub(before.refused);
+        let sent = refused + self.taken.saturating_sub(before.taken);
+        let usual_share = before.refused as f64 / (before.refused + before.taken).max(1) as f64;
+        let excess = refused as f64 - usual_share * sent as f64;
+        (excess >= LEAST_REFUSED.max(LEAST_REFUSED_SHARE * sent as f64)).then(|| Refusals {
+            sink: sink.to_owned(),
+            refused,
+            sent,
+        })
+    }
+}
+
+/// Bytes of a lane's files.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub read: u64,
+    pub unread: u64,
+}
+
+/// An unbroken time in which a lane has fallen behind.
+#[derive(Default)]
+pub struct Trend {
+    start: Option<(Instant, Progress)>,
+    peak: u64,
+    was_behind_at_first: Option<bool>,
+}
+
+impl Trend {
+    /// The backlog, if it is growing. A new sink is not blamed where the lane was behind before it had the sink.
+    pub fn note(&mut self, progress: Progress, now: Instant, sink: &str, is_rate_limited: bool) -> Option<Backlog> {
+        let was_behind = *self.was_behind_at_first.get_or_insert(progress.unread > MAX_USUAL_BACKLOG_BYTES);
+        let (since, start) = *self.start.get_or_insert((now, progress));
+        self.peak = self.peak.max(progress.unread);
+        let growth = progress.unread.saturating_sub(start.unread);
+        let written = growth + progress.read.saturating_sub(start.read);
+        let is_shrinking = (self.peak - progress.unread) * BEHIND_ONE_IN > self.peak.saturating_sub(start.unread);
+        if growth == 0 || growth * BEHIND_ONE_IN < written || is_shrinking {
+            (self.start, self.peak) = (Some((now, progress)), progress.unread);
+            return None;
+        }
+        (growth >= LEAST_GROWTH_BYTES && (is_rate_limited || !was_behind)).then(|| Backlog {
+            sink: sink.to_owned(),
+            from_bytes: start.unread,
+            to_bytes: progress.unread,
+            seconds: u32::try_from((now - since).as_secs()).unwrap_or(u32::MAX),
+            is_rate_limited,
+        })
+    }
+}
+
+#[cfg(test)]
+#[path = "symptoms_tests.rs"]
+mod tests;

@@ -1,0 +1,53 @@
+use super::*;
+
+/// The longest that a backlog is reported to have grown, with so many bytes written and at most read in each second.
+fn longest_growth(unread: u64, written: impl Fn(u64) -> u64, pace: u64, is_rate_limited: bool) -> u32 {
+    let (mut trend, start, mut progress) = (Trend::default(), Instant::now(), Progress { read: 0, unread });
+    let seconds = (0..60).filter_map(|second| {
+        let taken = progress.unread.min(pace);
+        progress = Progress { read: progress.read + taken, unread: progress.unread - taken + written(second) };
+        trend.note(progress, start + Duration::from_secs(second), "backend", is_rate_limited)
+    });
+    seconds.map(|backlog| backlog.seconds).max().unwrap_or(0)
+}
+
+#[test]
+fn a_lane_that_cannot_keep_up_is_reported_for_as_long_as_it_lasts() {
+    assert_eq!(longest_growth(0, |_| 100_000, 50_000, true), 59);
+}
+
+#[test]
+fn a_lane_that_keeps_up_with_uneven_traffic_is_not() {
+    for seed in 0..200 {
+        let written = |second| fastrand::Rng::with_seed(seed * 100 + second).u64(..1_000_000);
+        assert!(longest_growth(0, written, 1_000_000, true) < 15, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_burst_that_is_being_cleared_is_not_growth() {
+    assert!(longest_growth(0, |second| if second == 5 { 5_000_000 } else { 1000 }, 100_000, true) < 15);
+}
+
+#[test]
+fn a_lane_that_was_behind_before_blames_only_a_tighter_limit() {
+    assert_eq!([false, true].map(|is_limited| longest_growth(100 << 20, |_| 100_000, 50_000, is_limited)), [0, 59]);
+}
+
+#[test]
+fn only_refusals_beyond_the_usual_share_count() {
+    let counts = |before: (u64, u64), more: (u64, u64)| {
+        let after = Answers { taken: before.0 + more.0, refused: before.1 + more.1 };
+        after.refusals_since(Answers { taken: before.0, refused: before.1 }, "backend").is_some()
+    };
+    assert!(counts((0, 0), (0, 20)) && counts((1000, 0), (900, 100)));
+    assert!(!counts((1000, 0), (0, 19)) && !counts((1000, 0), (10_000, 100)) && !counts((700, 300), (690, 310)));
+}
+
+#[test]
+fn a_sink_must_fail_alone_for_a_while_and_anew() {
+    let (mut spell, start) = (FailingSpell::default(), Instant::now());
+    let mut at = |seconds, alone, attempts| spell.has_lasted(alone, attempts, start + Duration::from_secs(seconds));
+    assert!(!at(0, true, 1) && !at(14, true, 9) && at(15, true, 9));
+    assert!(!at(16, false, 9) && !at(17, true, 9) && !at(60, true, 11) && at(61, true, 12));
+}
