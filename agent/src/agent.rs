@@ -1,21 +1,24 @@
 //! All that the agent knows and decides, with no I/O: events in, orders out.
 
+mod assign;
+
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use lockrise_engine::{Amount, FileId, FileSet};
+use lockrise_engine::{FileId, FileSet};
 use lockrise_protocol::{Assignment, Report};
 use prost::Message;
 
+use self::assign::Discarded;
 use crate::buffer::Disk;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
 use crate::logs::{Need, Needs, Place, Snapshot};
 use crate::memory::Budget;
 use crate::origin::{Identity, Node};
-use crate::pipeline::{Completion, Lane, Ledger, Made, Order, Pipeline, Probe, Share, Ticket};
+use crate::pipeline::{Completion, Lane, Made, Order, Pipeline, Share, Ticket};
 use crate::sink::Secrets;
 use crate::store::State;
 
@@ -23,13 +26,16 @@ pub struct Agent {
     node: Node,
     pipelines: BTreeMap<String, Pipeline>,
     assignment: Option<Assignment>,
+    /// The last run's, until there is one.
+    stored: Option<Assignment>,
+    held_until: Option<Instant>,
+    has_new_globs: bool,
     secrets: Secrets,
     has_lost_state: bool,
     room: Room,
     /// The indexes of the logs that have a file in the state folder.
     kept_logs: Vec<usize>,
-    /// What was in flight for sinks and pipelines that have since been removed.
-    discarded: Amount,
+    discarded: Discarded,
     /// There is something that the last save does not hold.
     is_unsaved: bool,
     /// Deleted files that the state being saved, and the state last saved, have no more use for.
@@ -59,17 +65,24 @@ impl Agent {
             node: Node::new(identity, cluster, state.metadata),
             pipelines: state.pipelines.into_iter().map(pipeline).collect(),
             assignment: None,
+            stored: state.assignment.and_then(|bytes| Assignment::decode(&bytes[..]).ok()),
+            held_until: None,
+            has_new_globs: false,
             secrets: Secrets::default(),
             has_lost_state: state.is_lost,
             room,
             kept_logs: Vec::new(),
-            discarded: Amount::default(),
+            discarded: Discarded::default(),
             is_unsaved: false,
             releasing: HashSet::new(),
             released: HashSet::new(),
         };
         agent.set_logs(logs, now);
         agent
+    }
+
+    pub fn stored_assignment(&self) -> Option<Assignment> {
+        self.stored.clone()
     }
 
     pub fn node(&self) -> &Node {
@@ -80,37 +93,13 @@ impl Agent {
         self.pipelines.iter().map(|(name, pipeline)| (name.as_str(), pipeline))
     }
 
-    pub fn discarded(&self) -> Amount {
+    pub fn discarded(&self) -> Discarded {
         self.discarded
     }
 
-    fn in_flight(&self) -> Amount {
-        self.pipelines.values().flat_map(Pipeline::lanes).map(|lane| lane.books.in_flight).sum()
-    }
-
-    pub fn secrets(&self) -> &Secrets {
-        &self.secrets
-    }
-
-    /// The assignment is stored, so its Secrets must have been moved to [`Self::secrets`].
-    pub fn assign(&mut self, assignment: Assignment) -> Vec<Probe> {
-        let in_flight = self.in_flight();
-        let names: HashSet<_> = assignment.pipelines.iter().map(|pipeline| &pipeline.name).collect();
-        self.pipelines.retain(|name, _| names.contains(name));
-        let mut probes = Vec::new();
-        for assigned in &assignment.pipelines {
-            let new = || Pipeline::new(&assigned.name, Ledger::new(self.has_lost_state && self.assignment.is_none()));
-            let pipeline = self.pipelines.entry(assigned.name.clone()).or_insert_with(new);
-            probes.extend(pipeline.assign(assigned, &self.node, &self.secrets));
-        }
-        let discarded = in_flight - self.in_flight();
-        if discarded.records > 0 {
-            tracing::warn!(records = discarded.records, "a sink was removed with records that it had not delivered");
-            self.discarded += discarded;
-        }
-        self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
-        self.assignment = Some(assignment);
-        probes
+    /// Whether [`Self::file_sets`] may have changed since this was last asked.
+    pub fn take_has_new_globs(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_globs)
     }
 
     /// The globs of every revision that runs here, or that a rollback may need.
@@ -130,7 +119,7 @@ impl Agent {
         }
         if !files(&logs).eq(files(self.node.snapshot())) {
             let existing = files(&logs).map(|(id, _)| id).collect();
-            self.pipelines.values_mut().for_each(|pipeline| pipeline.forget_files(&existing));
+            self.pipelines.values_mut().for_each(|pipeline| pipeline.forget_files(&existing, &self.node));
             self.is_unsaved = true;
         }
         let has_kept_file = |index: &usize| logs.logs[*index].files.iter().any(|file| file.place == Place::Kept);
@@ -158,6 +147,10 @@ impl Agent {
         if self.node.lose_patience(clock) {
             self.rescope();
         }
+        if self.held_until.is_some_and(|moment| !clock.has_passed(moment)) {
+            return Vec::new();
+        }
+        self.free_drained(clock);
         let lanes = self.pipelines.values().map(|pipeline| pipeline.lanes().len()).sum();
         let share = Share::among(lanes, self.room.budget, self.room.disk.capacity());
         let mut orders = Vec::new();
@@ -221,7 +214,7 @@ impl Agent {
     }
 
     pub fn report(&self, now: Instant) -> Report {
-        let assigned = self.pipelines.values().filter(|_| self.assignment.is_some());
+        let assigned = self.pipelines.values().filter(|it| self.assignment.is_some() && !it.is_departing());
         Report { pipelines: assigned.map(|pipeline| pipeline.report(now)).collect() }
     }
 

@@ -109,7 +109,7 @@ fn latency(page: &mut Page, lanes: &Lanes<'_>) {
 pub fn render(agent: &Agent, state: StateHealth) -> String {
     let mut page = Page::default();
     let lanes: &Vec<_> =
-        &agent.pipelines().flat_map(|(name, it)| it.lanes().iter().map(move |lane| (name, it, lane))).collect();
+        &agent.pipelines().flat_map(|(name, it)| it.accounts().map(move |lane| (name, it, lane))).collect();
     books(&mut page, lanes);
     latency(&mut page, lanes);
     page.per_lane("lag_bytes", "Bytes of log files not yet taken in.", lanes, |it, lane| {
@@ -143,6 +143,11 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
             "records_discarded_total",
             "Records in flight when their sink or pipeline was removed.",
             agent.discarded().records,
+        ),
+        (
+            "file_bytes_discarded_total",
+            "Bytes of log files that a deleted pipeline had not delivered by its deadline.",
+            agent.discarded().file_bytes,
         ),
         (
             "state_damaged",

@@ -10,6 +10,7 @@ use super::binding::{Label, bind};
 use super::health::{Change, changes};
 use super::ladder::Ladder;
 use super::lane::Lane;
+use super::mirror::Mirror;
 use super::observer::Observer;
 use super::order::Probe;
 use super::plan::{Destination, Plan, Revision};
@@ -65,6 +66,7 @@ impl Pipeline {
                 self.ledger.lanes.iter_mut().for_each(|lane| lane.ladder_mut(side).forget_debt());
             }
         }
+        self.ledger.mirror = Mirror::adopt(self.ledger.mirror.take(), &plan, &self.ledger.lanes, node);
         self.ledger.starts.adopt(&plan, std::mem::take(&mut self.ledger.is_lost));
         self.plan = plan;
         self.measure_ends(node);
@@ -99,7 +101,8 @@ fn rebind(lanes: &mut Vec<Lane>, plan: &Plan) {
             }
         }
         lane.bound = bound;
-        lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some()
+        lane.awaits_heir &= plan.active().is_none();
+        lane.bound.active.is_some() || lane.bound.stable.is_some() || previous.is_some() || lane.awaits_heir
     });
 }
 

@@ -8,7 +8,7 @@ use lockrise_api::OffsetPolicy;
 use super::history::MAKE_GOOD;
 use super::lane::Lane;
 use super::order::{Completion, Draft, Made, Order, Owner, Share, Task, Ticket, Work};
-use super::plan::Rollback;
+use super::plan::{Plan, Rollback};
 use super::side::Side;
 use super::{Context, Pipeline, lag, scope};
 use crate::clock::Clock;
@@ -18,7 +18,7 @@ use crate::origin::Node;
 impl Pipeline {
     /// Gives up the requests that are waiting to be tried again. One that is on the wire is allowed to finish.
     pub fn withdraw(&self) {
-        self.ledger.lanes.iter().for_each(|lane| lane.withdraw.send_replace(()));
+        self.accounts().for_each(|lane| lane.withdraw.send_replace(()));
     }
 
     /// `kept_logs` are the indexes of the logs that have a file in the state folder.
@@ -44,10 +44,15 @@ impl Pipeline {
         let make_good = Rollback { rollout: MAKE_GOOD.into(), abandoned, policy: OffsetPolicy::Repair };
         let rollbacks = || self.plan.rollbacks.iter().chain([&make_good]);
 
+        let ends = self.ledger.departure.as_ref().and_then(|departure| departure.ends.as_ref());
+
         for lane in &mut self.ledger.lanes {
+            let remainder = ends.map(|ends| ends.remainder(lane, &self.scope, node));
+            let live = Context { scope: remainder.as_deref().unwrap_or(&self.scope), ..context };
             for side in lane.bound.sides() {
-                let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &context));
-                while let Some(draft) = lane.next_draft(*side, is_at_risk, &context, clock) {
+                let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &live));
+                while let Some(mut draft) = lane.next_draft(*side, is_at_risk, &live, clock) {
+                    ends.iter().for_each(|ends| ends.cut(&mut draft));
                     order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }
@@ -56,9 +61,14 @@ impl Pipeline {
                     order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }
-            if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &context) {
-                lane.books.write_off_withdrawn(std::mem::take(&mut lane.withdrawn_logs).is_empty());
+            if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &live) {
+                lane.write_off_withdrawn();
             }
+        }
+        if let Some(mirror) = &mut self.ledger.mirror
+            && let Some(draft) = mirror.next_draft(node, share, clock)
+        {
+            order(mirror.lane.calls(&draft.task), draft, &mirror.lane.owner);
         }
         self.vigil.look(&self.ledger.lanes, &context, clock);
         if let Some(observer) = &mut self.observer
@@ -70,17 +80,21 @@ impl Pipeline {
         }
     }
 
-    fn lane_of(&mut self, ticket: &Ticket) -> Option<&mut Lane> {
-        self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner)
+    fn lane_of(&mut self, ticket: &Ticket) -> Option<(&mut Lane, &Plan)> {
+        let lanes = self.ledger.lanes.iter_mut().map(|lane| (lane, &self.plan));
+        let mirror = self.ledger.mirror.as_mut().map(|mirror| (&mut mirror.lane, &mirror.plan));
+        lanes.chain(mirror).find(|(lane, _)| lane.owner == ticket.owner)
     }
 
     pub fn started(&mut self, ticket: &Ticket, made: Made, now: Instant) {
-        let Some(lane) = self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner) else { return };
+        if self.ledger.lanes.iter().any(|lane| lane.owner == ticket.owner) {
+            self.traffic.add(made.read.records, now);
+        }
+        let Some((lane, plan)) = self.lane_of(ticket) else { return };
         lane.books.enter(made.read, matches!(ticket.task, Task::Replay { .. }));
-        if let Some(sender) = self.plan.release(lane.bound.side_of_task(&ticket.task)) {
+        if let Some(sender) = plan.release(lane.bound.side_of_task(&ticket.task)) {
             lane.ladder_of(&ticket.task).charge(&ticket.task, made, sender.revision.program.delivery(), now);
         }
-        self.traffic.add(made.read.records, now);
     }
 
     /// The order's request has been failing for some time.
@@ -89,7 +103,7 @@ impl Pipeline {
             let current = lane.bound.destination(lane.bound.side_of_task(&ticket.task));
             current.zip(ticket.destination.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
         };
-        if let Some(lane) = self.lane_of(ticket).filter(is_current) {
+        if let Some(lane) = self.lane_of(ticket).map(|(lane, _)| lane).filter(is_current) {
             lane.ladder_of(&ticket.task).note_failure(&ticket.route);
         }
     }
@@ -97,6 +111,8 @@ impl Pipeline {
     pub fn finished(&mut self, ticket: &Ticket, completion: Completion, now: Instant) {
         if let Some(lane) = self.ledger.lanes.iter_mut().find(|lane| lane.owner == ticket.owner) {
             lane.settle(ticket, completion, (&self.plan, &mut self.ledger.replays), now);
+        } else if let Some((mirror, plan)) = self.lane_of(ticket) {
+            mirror.settle(ticket, completion, (plan, &mut Default::default()), now);
         } else if let Some(observer) = self.observer.as_mut().filter(|observer| observer.owner == ticket.owner) {
             observer.finish(ticket, completion, now);
         }

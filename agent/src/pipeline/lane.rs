@@ -34,6 +34,9 @@ pub struct Lane {
     pub(super) history: History,
     #[serde(default)]
     pub queue: Queue,
+    /// Its pipeline was deleted and created again, and no revision of the new one delivers yet.
+    #[serde(default)]
+    pub(super) awaits_heir: bool,
     #[serde(skip)]
     pub books: Books,
     #[serde(skip)]
@@ -175,6 +178,11 @@ impl Lane {
             Some(destination) => Delivery::To(destination.address),
             None => Delivery::NotSelected,
         }
+    }
+
+    /// For when nothing is left to read.
+    pub(super) fn write_off_withdrawn(&mut self) {
+        self.books.write_off_withdrawn(std::mem::take(&mut self.withdrawn_logs).is_empty());
     }
 
     /// Moves the position past a read, and books the records that it did not keep.

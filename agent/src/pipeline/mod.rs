@@ -5,12 +5,14 @@
 mod assign;
 mod binding;
 mod books;
+mod departure;
 mod dispatch;
 mod health;
 mod history;
 mod ladder;
 mod lane;
 mod limiter;
+mod mirror;
 mod observer;
 mod order;
 mod plan;
@@ -26,13 +28,17 @@ mod start;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use lockrise_engine::{FileId, FileSet};
+use lockrise_api::SecretKeyRef;
+use lockrise_engine::{Amount, FileId, FileSet};
 use lockrise_protocol::PipelineAssignment;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 pub use self::books::{Books, LATENCY_BOUNDS_SECONDS};
+use self::departure::Departure;
+pub use self::departure::Drain;
 pub use self::lane::Lane;
+use self::mirror::Mirror;
 use self::observer::Observer;
 pub use self::order::{Calls, Completion, Made, Order, Probe, Share, Ticket, Work};
 use self::plan::Plan;
@@ -53,6 +59,10 @@ pub struct Ledger {
     replays: BTreeMap<String, ReplayTotals>,
     #[serde(default)]
     starts: Starts,
+    #[serde(default)]
+    mirror: Option<Mirror>,
+    #[serde(default)]
+    departure: Option<Departure>,
     /// It stands in for one that was lost.
     #[serde(skip)]
     is_lost: bool,
@@ -110,6 +120,19 @@ impl Pipeline {
         &self.ledger.lanes
     }
 
+    /// Every lane that keeps books: the sinks', and the mirror's.
+    pub fn accounts(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes().iter().chain(self.ledger.mirror.as_ref().map(|mirror| &mirror.lane))
+    }
+
+    pub fn in_flight(&self) -> Amount {
+        self.lanes().iter().map(|lane| lane.books.in_flight).sum()
+    }
+
+    pub fn secret_keys(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        self.plan.secret_keys()
+    }
+
     /// Each revision that runs here, with its role.
     pub fn roles(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let stable = self.plan.stable.iter().map(|stable| (stable, "stable"));
@@ -130,6 +153,7 @@ impl Pipeline {
         if scope::has_log_changed_sides(&before, &self.scope) {
             self.withdraw();
         }
+        self.ledger.mirror.iter_mut().for_each(|mirror| mirror.rescope(&self.scope));
         self.sought_logs = scope::count_sought(&self.plan, node);
         for selected in &self.scope {
             let Some((recipe, (log, _))) = selected.active.recipe().zip(node.get(selected.index)) else { continue };
@@ -143,7 +167,9 @@ impl Pipeline {
         self.plan.revisions().flat_map(|revision| revision.program.selection().file_sets())
     }
 
-    pub fn forget_files(&mut self, existing: &HashSet<FileId>) {
+    /// Before `node` learns that they are gone.
+    pub fn forget_files(&mut self, existing: &HashSet<FileId>, node: &Node) {
+        self.ledger.mirror.iter_mut().for_each(|mirror| mirror.forget_files(existing, node));
         for lane in &mut self.ledger.lanes {
             lane.reader.forget_files(|file| existing.contains(file));
             lane.history.retain(|file, span| {
@@ -172,7 +198,8 @@ impl Pipeline {
     }
 
     pub fn lag(&self, lane: &Lane, node: &Node) -> u64 {
-        lag(lane, &self.scope, node)
+        let mirror = self.ledger.mirror.as_ref().filter(|mirror| mirror.lane.owner == lane.owner);
+        lag(lane, mirror.map_or(&self.scope, |mirror| &mirror.scope), node)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::origin::{Node, Origin};
 use crate::worker::{Job, Treatment};
 
 /// How far back a shadow step looks in each log: thousands of lines, for a few milliseconds of work.
-const RECENT_BYTES: u64 = 1 << 20;
+pub const RECENT_BYTES: u64 = 1 << 20;
 
 pub struct Observer {
     pub stage: String,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec};
+use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef};
 use lockrise_engine::{Condition, Program};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
@@ -46,6 +46,8 @@ pub struct Trial {
     /// The containers that the candidate delivers for, and those that are compared. Empty is every log.
     pub apps: Vec<PodMatch>,
     pub compared_apps: Vec<PodMatch>,
+    /// Never shared with a sink, so that its back-off is its own.
+    pub mirror: Option<Arc<Destination>>,
     pub stage: String,
     pub expect_dropped: Option<Arc<Condition>>,
 }
@@ -71,7 +73,8 @@ pub struct Plan {
 impl Plan {
     /// Reuses what `current` has already compiled. Fails only if stable does not load.
     pub fn load(assignment: &PipelineAssignment, current: &Plan, secrets: &Secrets) -> Result<Self, LoadFailure> {
-        let mut loader = Loader { loaded: current.revisions().cloned().collect(), secrets: secrets.clone() };
+        let (loaded, mirror) = (current.revisions().cloned().collect(), current.mirror().cloned());
+        let mut loader = Loader { loaded, mirror, secrets: secrets.clone() };
         let stable = assignment.stable.as_ref().map(|release| loader.release(release)).transpose()?;
         let trial = assignment.trial.as_ref().map(|trial| loader.trial(trial)).transpose();
         let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
@@ -130,6 +133,15 @@ impl Plan {
             || self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
     }
 
+    pub fn mirror(&self) -> Option<&Arc<Destination>> {
+        self.trial.as_ref()?.mirror.as_ref()
+    }
+
+    pub fn secret_keys(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        let destinations = self.revisions().flat_map(|revision| &revision.destinations).chain(self.mirror());
+        destinations.flat_map(|destination| destination.spec.secret_keys())
+    }
+
     pub fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
         let releases = self.stable.iter().chain(self.trial.as_ref().map(|trial| &trial.candidate));
         let abandoned = self.rollbacks.iter().filter_map(|rollback| rollback.abandoned.as_ref());
@@ -143,6 +155,7 @@ fn apps(sets: &[String]) -> serde_json::Result<Vec<PodMatch>> {
 
 struct Loader {
     loaded: Vec<Arc<Revision>>,
+    mirror: Option<Arc<Destination>>,
     secrets: Secrets,
 }
 
@@ -154,13 +167,14 @@ impl Loader {
             revision: candidate.revision.hash.clone(),
             message: format!("spec.rollout.expect.dropped: {why}"),
         })?;
-        let apps = |sets| {
-            apps(sets).map_err(|why| LoadFailure {
-                revision: candidate.revision.hash.clone(),
-                message: format!("the step's apps: {why}"),
-            })
+        let failure = |field: &str, why: anyhow::Error| LoadFailure {
+            revision: candidate.revision.hash.clone(),
+            message: format!("the step's {field}: {why}"),
         };
+        let apps = |sets| apps(sets).map_err(|why| failure("apps", why.into()));
+        let mirror = trial.mirror.as_ref().map(|spec| self.destination(serde_json::from_str(spec)?, &self.mirror));
         Ok(Trial {
+            mirror: mirror.transpose().map_err(|why| failure("mirror", why))?,
             apps: apps(&trial.apps)?,
             compared_apps: apps(&trial.compared_apps)?,
             candidate,
@@ -199,17 +213,25 @@ impl Loader {
 
     fn compile(&self, revision: &protocol::Revision) -> anyhow::Result<Revision> {
         let spec: RevisionSpec = lockrise_api::from_value("spec", &serde_json::from_str(&revision.spec)?)?;
+        let known = || self.loaded.iter().flat_map(|revision| &revision.destinations);
         Ok(Revision {
             hash: revision.hash.clone(),
             program: Arc::new(Program::compile(&spec)?),
-            destinations: spec.sinks.into_iter().map(|sink| self.destination(sink)).collect::<Result<_, _>>()?,
+            destinations: spec
+                .sinks
+                .into_iter()
+                .map(|sink| self.destination(sink, known()))
+                .collect::<Result<_, _>>()?,
             spec: revision.spec.clone(),
         })
     }
 
-    fn destination(&self, spec: lockrise_api::Sink) -> anyhow::Result<Arc<Destination>> {
-        let mut known = self.loaded.iter().flat_map(|revision| &revision.destinations);
-        if let Some(same) = known.find(|known| known.spec == spec) {
+    fn destination<'a>(
+        &self,
+        spec: lockrise_api::Sink,
+        known: impl IntoIterator<Item = &'a Arc<Destination>>,
+    ) -> anyhow::Result<Arc<Destination>> {
+        if let Some(same) = known.into_iter().find(|known| known.spec == spec) {
             return Ok(same.clone());
         }
         let sink = Sink::new(&spec, &self.secrets)?;

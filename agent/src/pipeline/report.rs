@@ -46,8 +46,10 @@ impl Pipeline {
         let active = self.plan.active();
         let judged = self.plan.trial.as_ref().map(|trial| &trial.candidate).or(active);
         let destinations = judged.iter().flat_map(|release| &release.revision.destinations);
-        let failures = destinations
-            .filter_map(|it| Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()?, is_mirror: false }));
+        let sinks = destinations.map(|it| (it, false)).chain(self.plan.mirror().map(|it| (it, true)));
+        let failures = sinks.filter_map(|(it, is_mirror)| {
+            Some(SinkFailure { sink: it.name.clone(), reason: it.sink.failure()?, is_mirror })
+        });
         PipelineReport {
             name: self.name.to_string(),
             rollout: active.map(|active| active.rollout.clone()).unwrap_or_default(),

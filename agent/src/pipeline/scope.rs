@@ -11,6 +11,7 @@ use super::side::Side;
 use crate::logs::LogKey;
 use crate::origin::{Node, Origin};
 
+#[derive(Clone)]
 pub struct Selected {
     /// Into the node's logs.
     pub index: usize,
@@ -22,6 +23,13 @@ pub struct Selected {
     /// For the comparison. Neither selects a log that the stage leaves out.
     pub stable: Choice,
     pub candidate: Choice,
+}
+
+impl Selected {
+    /// The same log, for a lane that has only one revision.
+    pub fn handled_by(&self, active: Choice) -> Self {
+        Self { side: Side::Active, active, fallback: Choice::NotSelected, ..self.clone() }
+    }
 }
 
 pub fn scope(plan: &Plan, node: &Node) -> Vec<Selected> {

@@ -10,8 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
-use lockrise_protocol::{Assignment, Report};
-use prost::Message;
+use lockrise_protocol::Report;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -71,7 +70,6 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let state = store.load()?;
     let state_health = StateHealth { was_damaged: state.is_lost, failed_saves: 0 };
-    let stored = state.assignment.as_deref().and_then(|bytes| Assignment::decode(bytes).ok());
 
     if let Err(error) = std::fs::read_dir(&settings.pod_logs_dir) {
         tracing::warn!(dir = ?settings.pod_logs_dir, %error, "cannot read the pod log folder; will keep trying");
@@ -118,8 +116,12 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
     let channels = Channels { logs, cluster, assignments, events, needs, reports };
     let mut supervisor =
         Supervisor { agent, store, state_health, vitals, channels, courier, work: Work::new(Instant::now()) };
-    if let Some(assignment) = manifest.or(stored) {
+    let has_operator = manifest.is_none();
+    if let Some(assignment) = manifest.or(supervisor.agent.stored_assignment()) {
         supervisor.assign(assignment);
+        if has_operator {
+            supervisor.agent.await_operator(Instant::now());
+        }
         catalog.set_file_sets(supervisor.agent.file_sets());
         catalog.scan_rest(Instant::now(), &mut |folder| file_events.watch(folder));
         supervisor.agent.set_logs(catalog.snapshot(), Instant::now());

@@ -55,7 +55,6 @@ pub struct Channels {
 pub struct Work {
     in_flight: usize,
     last_order: Instant,
-    has_new_globs: bool,
     is_saving: bool,
     is_save_failing: bool,
     next_save: Instant,
@@ -67,7 +66,6 @@ impl Work {
         Self {
             in_flight: 0,
             last_order: now,
-            has_new_globs: false,
             is_saving: false,
             is_save_failing: false,
             next_save: now,
@@ -81,7 +79,7 @@ impl Supervisor {
         let mut stop = std::pin::pin!(stop);
         // A closed channel means that the catalog's thread has failed, which stopping it then reports.
         while self.channels.logs.has_changed().is_ok() {
-            if std::mem::take(&mut self.work.has_new_globs) {
+            if self.agent.take_has_new_globs() {
                 watcher.set_file_sets(self.agent.file_sets());
             }
             let wake = self.turn();
@@ -145,12 +143,10 @@ impl Supervisor {
         }
     }
 
-    pub fn assign(&mut self, mut assignment: Assignment) {
-        self.agent.secrets().replace(std::mem::take(&mut assignment.secrets));
+    pub fn assign(&mut self, assignment: Assignment) {
         for probe in self.agent.assign(assignment) {
             self.courier.probe(probe);
         }
-        self.work.has_new_globs = true;
         self.vitals.set_ready(true);
         self.work.next_report = Instant::now();
     }

@@ -1,5 +1,6 @@
 //! The values of Secrets, which all sinks share. They are in memory only.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use lockrise_api::{SecretKeyRef, SecretValues};
@@ -12,13 +13,16 @@ use super::lock;
 pub struct Secrets(Arc<Mutex<Arc<SecretValues>>>);
 
 impl Secrets {
-    pub fn replace(&self, values: Vec<SecretValue>) {
+    /// Replaces all values, but for those in `kept` that `values` lacks.
+    pub fn update(&self, values: Vec<SecretValue>, kept: &BTreeSet<SecretKeyRef>) {
+        let current = self.current();
+        let kept = kept.iter().filter_map(|key| Some((key.clone(), current.get(key)?.to_vec())));
         let entry = |SecretValue { name, key, value }| (SecretKeyRef { name, key }, value);
-        *lock(&self.0) = Arc::new(values.into_iter().map(entry).collect());
+        *lock(&self.0) = Arc::new(kept.chain(values.into_iter().map(entry)).collect());
     }
 
     /// All of one moment, so that a certificate always comes with its own key.
-    pub(super) fn current(&self) -> Arc<SecretValues> {
+    pub fn current(&self) -> Arc<SecretValues> {
         Arc::clone(&lock(&self.0))
     }
 }

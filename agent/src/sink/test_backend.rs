@@ -76,7 +76,7 @@ pub fn secret_key(key: &str) -> Value {
 pub fn set_secret(secrets: &Secrets, values: &[(&str, &str)]) {
     let value =
         |&(key, value): &(&str, &str)| SecretValue { name: "backend".into(), key: key.into(), value: value.into() };
-    secrets.replace(values.iter().map(value).collect());
+    secrets.update(values.iter().map(value).collect(), &Default::default());
 }
 
 pub fn lines_of(request: ExportLogsServiceRequest) -> Vec<String> {

@@ -20,6 +20,11 @@ impl Resource {
         Self { encoded: crate::otlp::encode_resource(&attributes), attributes }
     }
 
+    /// A copy with one more attribute, in place of any with that key.
+    pub fn with(&self, key: &str, text: &str) -> Self {
+        Self::new(self.attributes.iter().cloned().chain([(key.into(), ResourceValue::Str(text.into()))]).collect())
+    }
+
     pub fn get(&self, key: &str) -> Option<&ResourceValue> {
         self.attributes.iter().find(|(candidate, _)| candidate == key).map(|(_, value)| value)
     }

@@ -1,11 +1,13 @@
 //! The agent's decisions against real files, with the clock and the backends in the test's hands.
 
 mod apps;
+mod departure;
 mod files;
 mod globs;
 mod identity;
 mod links;
 mod lookalikes;
+mod mirror;
 mod model;
 mod model_app;
 mod overlooked;

@@ -93,6 +93,11 @@ impl Reader {
         file.size.saturating_sub(self.offset(file))
     }
 
+    /// Whether every record that begins before `end` is taken in, or beyond reach.
+    pub fn has_reached(&self, file: &LogFile, end: u64) -> bool {
+        self.is_done_with(file) || (self.offset(file) >= end && !self.has_unfinished(file))
+    }
+
     pub fn forget_files(&mut self, exists: impl Fn(&FileId) -> bool) {
         self.tracks.retain(|id, _| exists(id));
         self.holding.retain(|id, _| exists(id));

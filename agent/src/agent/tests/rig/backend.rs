@@ -92,6 +92,10 @@ impl Rig {
         let (sink, records) =
             (request.sink(), if request.is_for_backend() { decode(&request.body) } else { Vec::new() });
         let rejected = if self.refusing.contains(sink.as_str()) { records.len() as u64 } else { 0 };
+        self.payloads
+            .entry(sink.clone())
+            .or_default()
+            .extend(Some(&request.body[..]).filter(|_| !records.is_empty()).unwrap_or_default());
         self.received.entry(sink).or_default().extend(records.into_iter().skip(rejected as usize));
         let completion = match request.cargo {
             Cargo::Send(progress) => Completion::Acknowledged { progress, rejected, at: 0 },
@@ -120,7 +124,7 @@ impl Rig {
     }
 
     fn check_books(&self) {
-        for books in self.agent.pipelines().flat_map(|(_, pipeline)| pipeline.lanes()).map(|lane| &lane.books) {
+        for books in self.agent.pipelines().flat_map(|(_, pipeline)| pipeline.accounts()).map(|lane| &lane.books) {
             let settled =
                 books.filtered.values().chain(books.dropped.values()).chain([&books.delivered, &books.in_flight]);
             assert_eq!([books.read, books.replayed].into_iter().sum::<Amount>(), settled.copied().sum(), "{books:?}");

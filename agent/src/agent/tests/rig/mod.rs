@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockrise_protocol::{Assignment, PipelineAssignment, PipelineReport, Release};
-use prost::Message;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -40,6 +39,8 @@ pub struct Rig {
     pub refusing: BTreeSet<&'static str>,
     /// By the sink's name.
     pub received: BTreeMap<String, Vec<Received>>,
+    /// Every byte that each sink was sent.
+    payloads: BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -79,8 +80,8 @@ impl Rig {
     pub fn open(dir: TempDir, limits: Limits) -> Self {
         let (store, now) = (Store::open(&dir.path().join("state")).unwrap(), Instant::now());
         let (catalog, agent, disk) = start(dir.path(), &store, &limits, now);
-        let (down, refusing, received) = Default::default();
-        Self { dir, store, catalog, disk, agent, now, limits, requests: Vec::new(), down, refusing, received }
+        let (down, refusing, received, payloads) = Default::default();
+        Self { dir, store, catalog, disk, agent, now, limits, requests: Vec::new(), down, refusing, received, payloads }
     }
 
     /// Reads what `globs` match. They are relative to the rig's folder.
@@ -153,6 +154,11 @@ impl Rig {
         self.received.get(sink).into_iter().flatten().map(|record| record.body.as_str()).collect()
     }
 
+    /// How often `text` is anywhere in what the sink was sent.
+    pub fn times_sent(&self, sink: &str, text: &str) -> usize {
+        String::from_utf8_lossy(self.payloads.get(sink).map_or(&[], Vec::as_slice)).matches(text).count()
+    }
+
     pub fn sorted_bodies(&self, sink: &str) -> Vec<&str> {
         let mut bodies = self.bodies(sink);
         bodies.sort_unstable();
@@ -189,7 +195,6 @@ fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, 
     for file in Arc::make_mut(&mut state.logs).iter_mut().flat_map(|log| &mut Arc::make_mut(log).files) {
         (file.first_seen, file.changed) = (now, now);
     }
-    let assignment = state.assignment.as_deref().map(|bytes| Assignment::decode(bytes).unwrap());
     let mut catalog = store.catalog(dir.join("pods"), limits.keep_bytes, limits.handles, &state);
     catalog.scan_rest(now, &mut |_| {});
     let identity =
@@ -197,7 +202,7 @@ fn start(dir: &Path, store: &Store, limits: &Limits, now: Instant) -> (Catalog, 
     let disk = Arc::new(store.disk(limits.buffer_bytes, &state));
     let room = Room { budget: Budget::within(limits.memory), disk: disk.clone() };
     let mut agent = Agent::restore(state, catalog.snapshot(), identity, limits.cluster.clone(), room, now);
-    if let Some(assignment) = assignment {
+    if let Some(assignment) = agent.stored_assignment() {
         agent.assign(assignment);
         catalog.set_file_sets(agent.file_sets());
         catalog.scan_rest(now, &mut |_| {});

@@ -1,0 +1,87 @@
+//! Takes on an assignment, and frees the pipelines that it left out once they have drained.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use lockrise_api::SecretKeyRef;
+use lockrise_engine::Amount;
+use lockrise_protocol::Assignment;
+
+use super::Agent;
+use crate::clock::Clock;
+use crate::pipeline::{Drain, Ledger, Pipeline, Probe};
+
+/// Several times what it takes to attach, and all that an absent operator costs an agent that starts.
+const OPERATOR_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What sinks and pipelines that were removed had not delivered.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Discarded {
+    pub records: u64,
+    pub file_bytes: u64,
+}
+
+impl Agent {
+    pub fn assign(&mut self, mut assignment: Assignment) -> Vec<Probe> {
+        // The assignment is stored, and its Secrets must not be.
+        let secrets = std::mem::take(&mut assignment.secrets);
+        let (in_flight, stored) = (self.in_flight(), self.stored.take().unwrap_or_default());
+        let find = |among: &Assignment, name: &str| among.pipelines.iter().position(|it| it.name == name);
+        for (name, pipeline) in self.pipelines.iter_mut().filter(|(name, _)| find(&assignment, name).is_none()) {
+            pipeline.depart(find(&stored, name).map(|index| &stored.pipelines[index]), &self.node, &self.secrets);
+        }
+        let mut probes = Vec::new();
+        for assigned in &assignment.pipelines {
+            let new = || Pipeline::new(&assigned.name, Ledger::new(self.has_lost_state && self.assignment.is_none()));
+            let pipeline = self.pipelines.entry(assigned.name.clone()).or_insert_with(new);
+            pipeline.stay();
+            probes.extend(pipeline.assign(assigned, &self.node, &self.secrets));
+        }
+        self.secrets.update(secrets, &secret_keys(self.pipelines.values().filter(|it| it.is_departing())));
+        let records = (in_flight - self.in_flight()).records;
+        if records > 0 {
+            tracing::warn!(records, "a sink was removed with records that it had not delivered");
+            self.discarded.records += records;
+        }
+        self.is_unsaved |= self.assignment.as_ref() != Some(&assignment);
+        (self.assignment, self.held_until, self.has_new_globs) = (Some(assignment), None, true);
+        probes
+    }
+
+    /// Sends nothing until the next assignment, or for a few seconds: the stored one may predate a redaction.
+    pub fn await_operator(&mut self, now: Instant) {
+        self.held_until = Some(now + OPERATOR_PATIENCE);
+    }
+
+    fn in_flight(&self) -> Amount {
+        self.pipelines.values().map(Pipeline::in_flight).sum()
+    }
+
+    pub(super) fn free_drained(&mut self, clock: &mut Clock) {
+        let before = self.pipelines.len();
+        self.pipelines.retain(|name, pipeline| {
+            let drain = pipeline.follow_departure(&self.node, clock);
+            self.is_unsaved |= drain != Drain::Unchanged;
+            if drain != Drain::Over {
+                return true;
+            }
+            match (pipeline.in_flight().records, pipeline.owed_bytes(&self.node)) {
+                (0, 0) => tracing::info!(pipeline = ?name, "drained, and freed"),
+                (records, file_bytes) => {
+                    tracing::warn!(pipeline = ?name, records, file_bytes, "freed with data that it could not deliver");
+                    self.discarded.records += records;
+                    self.discarded.file_bytes += file_bytes;
+                }
+            }
+            false
+        });
+        if self.pipelines.len() < before {
+            self.secrets.update(Vec::new(), &secret_keys(self.pipelines.values()));
+            self.has_new_globs = true;
+        }
+    }
+}
+
+fn secret_keys<'a>(pipelines: impl Iterator<Item = &'a Pipeline>) -> BTreeSet<SecretKeyRef> {
+    pipelines.flat_map(Pipeline::secret_keys).cloned().collect()
+}

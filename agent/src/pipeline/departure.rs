@@ -1,0 +1,163 @@
+//! A pipeline that has left the assignment delivers what was written until then, and is then freed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use lockrise_engine::FileId;
+use lockrise_protocol::{PipelineAssignment, Trial};
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use super::Pipeline;
+use super::history::MAKE_GOOD;
+use super::lane::Lane;
+use super::order::{Draft, Task, Work};
+use super::scope::Selected;
+use crate::clock::Clock;
+use crate::logs::LogFile;
+use crate::origin::Node;
+use crate::sink::Secrets;
+use crate::worker::Closing;
+
+/// By then the catalog has seen all that was written before the deletion.
+const LAST_LOOK: Duration = Duration::from_secs(1);
+/// Outlasts a backend's restart, and soon gives the buffer's share back. Time that the agent is down does not count.
+const DEADLINE: Duration = Duration::from_secs(300);
+/// How much later a crash can make the deadline.
+const STORE_EVERY_SECONDS: u64 = 10;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Departure {
+    /// The last `PipelineAssignment`, as protobuf.
+    #[serde(with = "serde_bytes")]
+    assignment: Vec<u8>,
+    pub ends: Option<Ends>,
+    spent: Duration,
+    #[serde(skip)]
+    counted_until: Option<Instant>,
+}
+
+/// Where reading stops in each file. One that came later is not read at all.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Ends(HashMap<FileId, u64>);
+
+#[derive(PartialEq, Eq)]
+pub enum Drain {
+    Unchanged,
+    /// There is something new to store.
+    Changed,
+    /// All is delivered, or time is up.
+    Over,
+}
+
+impl Ends {
+    /// A rotated file is read whole, with what its writer may yet add.
+    fn of(node: &Node) -> Self {
+        let files = node.iter().flat_map(|(log, _)| log.files.iter().rev().enumerate());
+        Self(files.map(|(age, file)| (file.id, if age == 0 { file.size } else { u64::MAX })).collect())
+    }
+
+    fn end(&self, file: &LogFile) -> u64 {
+        self.0.get(&file.id).copied().unwrap_or(0)
+    }
+
+    /// The logs in which `lane` has not reached the end.
+    pub fn remainder(&self, lane: &Lane, scope: &[Selected], node: &Node) -> Vec<Selected> {
+        let has_rest = |file: &LogFile| !lane.reader.has_reached(file, self.end(file));
+        let is_unfinished =
+            |log: &&Selected| node.get(log.index).is_some_and(|(log, _)| log.files.iter().any(has_rest));
+        scope.iter().filter(is_unfinished).cloned().collect()
+    }
+
+    /// Stops live reads at the ends, where what is unfinished is sent as it is.
+    pub fn cut(&self, draft: &mut Draft) {
+        let (Task::Live(_) | Task::Spill(_), Work::Send(job) | Work::Spill(job)) = (&draft.task, &mut draft.work)
+        else {
+            return;
+        };
+        for read in job.reads.iter_mut().filter(|read| read.until >= self.end(&read.file)) {
+            (read.until, read.closing) = (self.end(&read.file).max(read.from.offset()), Some(Closing::Everything));
+        }
+    }
+}
+
+impl Pipeline {
+    pub fn is_departing(&self) -> bool {
+        self.ledger.departure.is_some()
+    }
+
+    /// `stored` is what it ran before the agent's restart.
+    pub fn depart(&mut self, stored: Option<&PipelineAssignment>, node: &Node, secrets: &Secrets) {
+        let departure = self.ledger.departure.get_or_insert_with(|| {
+            tracing::info!(pipeline = ?self.name, "deleted; delivering what it has left");
+            let mut last = self.assignment.as_ref().or(stored).cloned().unwrap_or_default();
+            last.trial = last.trial.filter(|it| it.delivers).map(|it| Trial { stage: String::new(), ..it });
+            Departure { assignment: last.encode_to_vec(), ends: None, spent: Duration::ZERO, counted_until: None }
+        });
+        let last = PipelineAssignment::decode(&departure.assignment[..]).unwrap_or_default();
+        self.assign(&last, node, secrets);
+    }
+
+    /// For a pipeline that is assigned. If it was departing, the new one takes over its offsets and its buffer.
+    pub fn stay(&mut self) {
+        if self.ledger.departure.take().is_some() {
+            self.ledger.lanes.iter_mut().for_each(|lane| lane.awaits_heir = true);
+        }
+    }
+
+    pub fn follow_departure(&mut self, node: &Node, clock: &mut Clock) -> Drain {
+        let Some(departure) = self.ledger.departure.as_mut().filter(|_| self.assignment.is_some()) else {
+            return Drain::Unchanged;
+        };
+        let (now, before) = (clock.now(), departure.spent);
+        departure.spent += now - departure.counted_until.replace(now).unwrap_or(now);
+        let spent = departure.spent;
+        let mut has_spent = |time: Duration| clock.has_passed(now + time.saturating_sub(spent));
+        if departure.ends.is_none() {
+            departure.ends = has_spent(LAST_LOOK).then(|| Ends::of(node));
+            return Drain::Changed;
+        }
+        if has_spent(DEADLINE) || self.ledger.lanes.iter().all(|lane| self.is_drained(lane, node)) {
+            Drain::Over
+        } else if before.as_secs() / STORE_EVERY_SECONDS < spent.as_secs() / STORE_EVERY_SECONDS {
+            Drain::Changed
+        } else {
+            Drain::Unchanged
+        }
+    }
+
+    pub(super) fn ends(&self) -> Option<&Ends> {
+        self.ledger.departure.as_ref()?.ends.as_ref()
+    }
+
+    /// The logs that `lane` has yet to deliver, or may have once their pods are known.
+    fn owed_logs(&self, lane: &Lane, node: &Node) -> Vec<Selected> {
+        let mut logs = self.ends().map(|ends| ends.remainder(lane, &self.scope, node)).unwrap_or_default();
+        logs.retain(|log| lane.reads(log) == Some(true) || node.get(log.index).is_some_and(|(_, it)| it.awaited));
+        logs
+    }
+
+    fn is_drained(&self, lane: &Lane, node: &Node) -> bool {
+        let mut replays = self.plan.rollbacks.iter().map(|rollback| rollback.rollout.as_str()).chain([MAKE_GOOD]);
+        let has_sink = lane.bound.active.is_some() || lane.bound.stable.is_some();
+        !has_sink
+            || (lane.busy.is_empty()
+                && lane.queue.is_empty()
+                && !replays.any(|rollout| lane.owes_replay(rollout))
+                && self.owed_logs(lane, node).is_empty())
+    }
+
+    /// Bytes of files that were to be delivered or replayed and were not, summed over sinks.
+    pub fn owed_bytes(&self, node: &Node) -> u64 {
+        let Some(ends) = self.ends() else { return 0 };
+        let of_lane = |lane: &Lane| {
+            let logs = self.owed_logs(lane, node);
+            let files = logs.iter().filter_map(|log| node.get(log.index)).flat_map(|(log, _)| &log.files);
+            let unread = |file| lane.reader.unread_bytes(file).saturating_sub(file.size.saturating_sub(ends.end(file)));
+            let spans = self.plan.rollbacks.iter().flat_map(|rollback| lane.history.of(&rollback.rollout));
+            files.map(unread).chain(spans.map(|span| span.bytes())).sum::<u64>()
+        };
+        self.ledger.lanes.iter().map(of_lane).sum()
+    }
+}
