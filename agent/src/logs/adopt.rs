@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use lockrise_engine::FileId;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::candidate::Candidate;
-use super::file::{HEAD_BYTES, LogFile, Place};
+use super::file::{HEAD_BYTES, LogFile, Place, Stamp};
 use super::index::Index;
 use super::listing::Entry;
 use super::mark::Mark;
@@ -50,8 +51,7 @@ pub(super) fn adopt(log: &mut Log, offered: Option<Entry>, index: &Index, pass: 
         let result = take_rotation(&mut next, entry, after_live, &mut spare_marks, pass);
         pass.survey.check(&entry.path, result);
     }
-    let mut homes = log.hops.iter().filter_map(|hop| pass.survey.listing(hop.parent()?));
-    if !spare_marks.is_empty() && !homes.all(|listing| listing.is_current()) {
+    if !spare_marks.is_empty() && !pass.survey.has_seen_all_beside(&log.hops) {
         next.marks.append(&mut spare_marks);
     }
 
@@ -119,13 +119,16 @@ fn take_rotation(
         }
         other => return other.map(drop),
     };
+    if let Some(file) = search::missing_in(&candidate, log)? {
+        return candidate.take_over(file, pass.handles, pass.now);
+    }
     for (at, mark) in spare_marks.iter().enumerate().filter(|(_, mark)| mark.stands(is_wanted)) {
         if mark.lives_on_in(&candidate)? {
             log.marks.push(Mark::new(&candidate, spare_marks.remove(at).copy_of)?);
             return Ok(());
         }
     }
-    let original = original_of(&candidate, log)?;
+    let original = original_of(&candidate, log, pass.now)?;
     if original.is_some() || is_history {
         log.marks.push(Mark::new(&candidate, original)?);
         return Ok(());
@@ -142,14 +145,23 @@ fn is_being_zipped(candidate: &Candidate, pass: &mut Pass) -> io::Result<bool> {
 }
 
 /// The file that still holds all of this one's content. Two rotations are two files, however alike.
-fn original_of(candidate: &Candidate, log: &Log) -> io::Result<Option<FileId>> {
-    let is_open_ended = |file: &&LogFile| match file.place {
+fn original_of(candidate: &Candidate, log: &mut Log, now: Instant) -> io::Result<Option<FileId>> {
+    let is_open_ended = |file: &&mut LogFile| match file.place {
         Place::Listed => log.hops.last() == Some(&file.path),
         _ => file.is_within_reach(),
     };
-    for file in log.files.iter().filter(is_open_ended) {
-        if !file.gzip && candidate.stamp.may_derive_from(&file.stamp) && candidate.is_copy_of(&*file.open()?)? {
-            return Ok(Some(file.id));
+    for file in log.files.iter_mut().filter(is_open_ended) {
+        if file.gzip || !candidate.stamp.may_derive_from(&file.stamp) {
+            continue;
+        }
+        let handle = file.open()?;
+        if candidate.is_copy_of(&handle)? {
+            // What was compared may have been written since the file was last followed, even after a truncation.
+            let stamp = Stamp::from(&handle.metadata()?);
+            let is_known = file.place == Place::Kept
+                || stamp == file.stamp
+                || (stamp.is_same_file(&file.stamp) && file.grow(&handle, stamp, now)?);
+            return if is_known { Ok(Some(file.id)) } else { Err(io::ErrorKind::NotFound.into()) };
         }
     }
     Ok(None)

@@ -156,7 +156,7 @@ impl Candidate {
         let is_unchanged = self.gzip && file.gzip && self.stamp.len == file.stamp.len;
         let readable = if is_unchanged || self.is_own_gzip_of(file)? { file.readable } else { self.end()?.0 };
         (file.readable, file.tail, file.checksum) = (readable, self.stored_tail()?, self.checksum()?);
-        file.has_ended = false;
+        (file.has_ended, file.searches) = (false, 0);
         file.is_measured = if is_unchanged { file.is_measured } else { self.gzip };
         if file.handle.is_none() || file.stamp.inode() != self.stamp.inode() {
             file.handle = handles.hold(&self.file);
@@ -186,6 +186,7 @@ impl Candidate {
             tail: self.stored_tail()?,
             checksum: self.checksum()?,
             has_ended: false,
+            searches: 0,
             handle: handles.hold(&self.file),
             first_seen: now,
             changed: now,

@@ -16,6 +16,8 @@ use super::name::Name;
 pub(super) const HEAD_BYTES: usize = 256;
 /// Takes in whole lines, since many end alike, when checking that a file has only grown. It is still one small read.
 pub(super) const TAIL_BYTES: usize = 4096;
+/// A folder that never holds still must not keep a missing file, and the log behind it, waiting for ever.
+const MAX_SEARCHES: u8 = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogFile {
@@ -43,6 +45,9 @@ pub struct LogFile {
     /// It was seen truncated or deleted. What has its inode or its log's name from then on is new, however alike.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) has_ended: bool,
+    /// How often it has been looked for in vain.
+    #[serde(skip)]
+    pub(super) searches: u8,
     /// Held open so that deleting the file takes nothing from us. Absent when descriptors are short.
     #[serde(skip)]
     pub(super) handle: Option<Arc<File>>,
@@ -82,6 +87,15 @@ impl LogFile {
     /// The inode that is its own, so that no other name of it is read as well.
     pub(super) fn claim(&self) -> Option<Inode> {
         (self.place == Place::Listed || self.handle.is_some()).then(|| self.stamp.inode())
+    }
+
+    /// Whether it is missing, and no search has yet shown that it is nowhere.
+    pub(super) fn may_turn_up(&self) -> bool {
+        self.place == Place::Unlisted && self.searches < MAX_SEARCHES
+    }
+
+    pub(super) fn note_vain_search(&mut self, is_conclusive: bool) {
+        self.searches = if is_conclusive { MAX_SEARCHES } else { self.searches.saturating_add(1) };
     }
 
     pub(super) fn give_up(&mut self) {

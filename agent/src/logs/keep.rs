@@ -67,8 +67,9 @@ impl Store {
             _ => Need::Unread,
         };
         let is_settled = |file: &LogFile| now.saturating_duration_since(file.changed) >= GRACE;
-        let (done, mut wanted): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|file| need_of(file) == Need::None && (closing || is_settled(file)));
+        let (done, mut wanted): (Vec<_>, Vec<_>) = files
+            .into_iter()
+            .partition(|file| need_of(file) == Need::None && !file.may_turn_up() && (closing || is_settled(file)));
 
         // Over the budget, unread data outlasts what only a rollback would need, and newer outlasts older.
         wanted.sort_by_key(|file| std::cmp::Reverse((need_of(file), file.stamp.modified)));
@@ -78,6 +79,7 @@ impl Store {
             room = rest.unwrap_or(room);
             match rest {
                 _ if !closing && !is_settled(file) => {}
+                None if file.may_turn_up() => {}
                 None => file.give_up(),
                 Some(_) if file.place == Place::Unlisted => self.keep(file),
                 Some(_) => {}

@@ -1,5 +1,6 @@
 //! Finds content that has left its name: first the file itself, and failing that, a gzip or a copy of it.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -68,25 +69,47 @@ pub(super) fn by_content(log: &mut Log, index: &Index, pass: &mut Pass) {
         if take_first(log, at, entries.clone(), index, pass, &holds) || file.place == Place::Kept {
             continue;
         }
-        let further = [far_kin(log, &file, pass), lookalikes(log, &file, is_telling, index, pass)].concat();
-        if take_first(log, at, further.clone(), index, pass, &holds) || file.gzip || file.handle.is_some() {
+        let far = far_kin(log, &file, pass);
+        entries.extend(far.clone());
+        let further = [far, lookalikes(log, &file, is_telling, index, pass)].concat();
+        if take_first(log, at, further, index, pass, &holds) || file.gzip || file.handle.is_some() {
             continue;
         }
-        entries.extend(further);
         entries.retain(|entry| Some(&entry.path) != live.as_ref() && !entry.stamp.is_same_file(&file.stamp));
         let marks = log.marks.clone();
+        let has_own_head = log.files.iter().all(|other| other.id == file.id || other.head != file.head);
         take_first(log, at, entries, index, pass, &|candidate| {
             for mark in marks.iter().filter(|mark| mark.copy_of == Some(file.id)) {
                 if mark.lives_on_in(candidate)? {
                     return Ok(true);
                 }
             }
-            is_early_copy(candidate, &file)
+            Ok(has_own_head && is_early_copy(candidate, &file)?)
         });
+    }
+    if log.has(|place| place == Place::Unlisted) {
+        let is_conclusive = pass.survey.has_seen_all_beside(&log.hops);
+        let missing = log.files.iter_mut().filter(|file| file.place == Place::Unlisted);
+        missing.for_each(|file| file.note_vain_search(is_conclusive));
     }
 }
 
+/// The missing file that a rotation holds. A search misses one that is on the move, which must not then pass for new.
+pub(super) fn missing_in<'a>(candidate: &Candidate, log: &'a mut Log) -> io::Result<Option<&'a mut LogFile>> {
+    let is_own = |file: &LogFile| candidate.stamp.is_same_file(&file.stamp);
+    let missing = log.files.iter_mut().filter(|file| file.place == Place::Unlisted);
+    let mut missing: Vec<_> = missing.filter(|file| !(file.has_ended && is_own(file))).collect();
+    missing.sort_by_key(|file| Reverse((is_own(file), file.readable)));
+    for file in missing {
+        if candidate.holds(file)? {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
 /// Copied, then written to, then truncated. A later file with the same header was written after this one's last line.
+/// Only the first bytes can be compared, so this is asked only of rotations, and not where files share a header.
 fn is_early_copy(candidate: &Candidate, file: &LogFile) -> io::Result<bool> {
     let is_contemporary = (file.born..=file.modified()).contains(&candidate.stamp.modified());
     Ok(is_contemporary && file.head.starts(&candidate.head) && candidate.end()?.0 < file.readable)
@@ -193,7 +216,8 @@ fn lookalikes(log: &Log, file: &LogFile, is_telling: bool, index: &Index, pass: 
         let is_as_long = entry.stamp.len == file.stamp.len;
         let was_copied = was_truncated && (is_telling || is_as_long);
         let was_moved = is_as_long && !pass.is_wanted(entry);
-        entry.stamp.may_derive_from(&file.stamp) && (entry.is_named_gzip() || was_copied || was_moved)
+        let is_anothers = rotation::bases(&entry.path).iter().any(|base| !index.at(base).is_empty());
+        !is_anothers && entry.stamp.may_derive_from(&file.stamp) && (entry.is_named_gzip() || was_copied || was_moved)
     });
     found
 }

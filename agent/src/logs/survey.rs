@@ -138,6 +138,11 @@ impl Survey {
         self.listings.entry(folder.to_owned()).or_insert_with(read).clone()
     }
 
+    /// Whether no file has come, gone or moved beside `names` since their folders were listed.
+    pub fn has_seen_all_beside(&mut self, names: &[Name]) -> bool {
+        names.iter().filter_map(|name| self.listing(name.parent()?)).all(|listing| listing.is_current())
+    }
+
     /// The files beside `live` that are named like its rotations.
     pub fn rotations_of(&mut self, live: &Path) -> Vec<Entry> {
         let Some(folder) = live.parent() else { return Vec::new() };

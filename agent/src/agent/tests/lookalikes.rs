@@ -1,10 +1,10 @@
 //! New content that resembles known content, and known content under a misleading name.
 
-use std::fs;
+use std::fs::{self, File};
 use std::time::Duration;
 
 use super::rig::{Limits, Rig, good, stable};
-use crate::testing::{Naming, PlainLog, append};
+use crate::testing::{Naming, PlainLog, append, gzipped};
 
 fn start(glob: &str) -> (Rig, PlainLog) {
     let rig = Rig::of_files(Limits::default(), &[glob]);
@@ -75,6 +75,71 @@ fn what_is_written_again_after_a_file_was_seen_to_end_is_read_again() {
         rig.run(4);
         assert_eq!(rig.distinct(), [&line, &line], "{is_deleted}");
     }
+}
+
+#[test]
+fn a_copy_is_not_put_down_to_content_that_was_truncated_during_the_look() {
+    let mut rig = Rig::of_files(Limits::default(), &["logs/app.log", "other/last.log"]);
+    let mut log = PlainLog::new(rig.path("logs/app.log"), Naming::Dated);
+    let last = PlainLog::new(rig.path("other/last.log"), Naming::Dated).live;
+    log.say("1");
+    log.copy(|| {});
+    rig.run(2);
+    append(&rig.path("logs/app.log.old"), "");
+    let mut visits = 0;
+    rig.look_amid(Duration::ZERO, &mut |folder| {
+        // The second time, the first log has been followed but its rotations have not been looked at.
+        visits += usize::from(Some(folder) == last.parent());
+        if visits == 2 && log.rotated.len() == 1 {
+            log.truncate();
+            log.say("2");
+            log.copy(|| {});
+        }
+    });
+    log.truncate();
+    log.say("3");
+    rig.run(4);
+    assert_eq!(rig.distinct(), ["1", "2", "3"]);
+}
+
+#[test]
+fn a_truncated_file_does_not_take_the_rotation_of_a_neighbour_with_the_same_header() {
+    let header = "#".repeat(300);
+    for own_lines in [&[][..], &["a long line"]] {
+        let (mut rig, log) = start("logs/*.log");
+        append(&rig.path("logs/other.log"), "");
+        [header.as_str()].iter().chain(own_lines).for_each(|line| log.say(line));
+        rig.run(1);
+        let (rotation, written) = (rig.path("logs/other.log.1.gz"), fs::metadata(&log.live).unwrap().modified());
+        fs::write(&rotation, gzipped(format!("{header}\nb\n").as_bytes())).unwrap();
+        File::open(rotation).unwrap().set_modified(written.unwrap()).unwrap();
+        log.truncate();
+        rig.run(4);
+        assert_eq!(rig.distinct(), [&[header.as_str()], own_lines, &[&header, "b"]].concat());
+    }
+}
+
+#[test]
+fn a_rotation_that_moves_during_a_look_is_not_read_again() {
+    let mut rig = Rig::of_files(Limits { handles: 0, ..Limits::default() }, &["logs/*"]);
+    let mut log = PlainLog::new(rig.path("logs/app.log"), Naming::Numbered);
+    let lines: Vec<_> = (0..40).map(|number| number.to_string()).collect();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for line in &lines {
+                log.say(line);
+                log.rename();
+                log.truncate();
+            }
+        });
+        while !writer.is_finished() {
+            rig.run(1);
+        }
+    });
+    rig.run(6);
+    let mut expected: Vec<_> = lines.iter().map(String::as_str).collect();
+    expected.sort_unstable();
+    assert_eq!(rig.sorted_bodies("a"), expected);
 }
 
 #[test]

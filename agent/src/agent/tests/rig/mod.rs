@@ -112,8 +112,13 @@ impl Rig {
     }
 
     pub fn look(&mut self, after: Duration) {
+        self.look_amid(after, &mut |_| {});
+    }
+
+    /// `meanwhile` is called with each folder as the scan comes to it.
+    pub fn look_amid(&mut self, after: Duration, meanwhile: &mut dyn FnMut(&Path)) {
         self.now = self.now.max(Instant::now()) + after;
-        self.catalog.scan_all(self.now, &mut |_| {});
+        self.catalog.scan_all(self.now, meanwhile);
         self.catalog.poll(&self.agent.needs(), false, self.now);
         self.agent.set_logs(self.catalog.snapshot(), self.now);
     }
