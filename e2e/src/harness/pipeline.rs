@@ -26,6 +26,7 @@ pub struct Status {
 pub struct Rollback {
     pub revision: String,
     pub offsets: String,
+    pub time: String,
     pub done: bool,
     pub repaired: u64,
     pub duplicates: u64,
@@ -77,7 +78,12 @@ impl Pipeline {
     }
 
     pub fn promote(&self, revision: &str) -> Result<()> {
-        let annotation = format!("lockrise.dev/promote={revision}");
+        self.annotate("promote", revision)
+    }
+
+    /// Sets `lockrise.dev/<name>`.
+    pub fn annotate(&self, name: &str, value: &str) -> Result<()> {
+        let annotation = format!("lockrise.dev/{name}={value}");
         self.cluster.kubectl(&["annotate", "--overwrite", &self.reference(), &annotation]).map(drop)
     }
 
@@ -112,6 +118,14 @@ impl Pipeline {
 
     pub fn await_phase(&self, phase: &str) -> Result<Status> {
         self.await_status(phase, |status| status.phase == phase)
+    }
+
+    pub fn await_event(&self, words: &str) -> Result<()> {
+        wait::until(&format!("an event that says {words:?}"), || {
+            let events = self.cluster.kubectl(&["events", "--all-namespaces", "--for", &self.reference()])?;
+            ensure!(events.contains(words), "{events}");
+            Ok(())
+        })
     }
 
     /// The newest rollback, once its figures are final.

@@ -3,12 +3,15 @@
 //! `damage` and `full_disk` run the same agent program alone, on this machine.
 
 mod damage;
+mod decisions;
 mod delivery;
 mod flood;
 mod full_disk;
 mod gates;
+mod health;
 mod invalid;
 mod local;
+mod nodes;
 mod offsets;
 mod schema;
 mod secrets;
@@ -17,6 +20,7 @@ mod steps;
 mod storage;
 mod tokens;
 mod turn;
+mod wait_for;
 
 /// A step that only a failing gate ends, since no wait in a test lasts this long.
 const ENDLESS: &str = "10m";
