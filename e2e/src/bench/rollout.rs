@@ -89,5 +89,6 @@ fn time_back_to_stable(scene: &Scene, agents: &[Agent], run: usize) -> Result<Du
     await_canaries(agents.len())?;
     scene.pipeline.apply(&change("Rollback"))?;
     let back = await_canaries(0)?;
-    Ok(back.duration_since(scene.pipeline.await_replay()?.time.parse::<jiff::Timestamp>()?.into())?)
+    let verdict: jiff::Timestamp = scene.pipeline.await_replay()?.time.parse()?;
+    Ok(back.duration_since(SystemTime::UNIX_EPOCH + Duration::from_millis(verdict.as_millisecond().try_into()?))?)
 }
