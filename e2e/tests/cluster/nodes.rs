@@ -58,8 +58,11 @@ fn stages_spread_over_zones_and_a_node_that_is_not_ready_is_named_but_holds_noth
     let nodes = scene.pipeline.nodes_running(&agents, Role::Canary, &candidate)?;
     assert_eq!(nodes, [agents[0].node.as_str(), agents[2].node.as_str()]);
 
-    let newcomer =
-        scene.cluster.apply_for_now(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NEWCOMER}}))?;
+    // It has room for an agent, and no kubelet.
+    let status = json!({"capacity": {"cpu": "2", "memory": "4Gi", "pods": "9"}});
+    let newcomer = scene
+        .cluster
+        .apply_for_now(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NEWCOMER}, "status": status}))?;
     let on_newcomer = ["--namespace", SYSTEM_NAMESPACE, &format!("--field-selector=spec.nodeName={NEWCOMER}")];
     wait::until("an agent's pod on the new node", || {
         ensure!(!scene.cluster.kubectl(&[&["get", "pods", "--output=name"], &on_newcomer[..]].concat())?.is_empty());
