@@ -37,3 +37,9 @@ pub fn epoch_nanos() -> u64 {
 pub fn nanos_of(time: SystemTime) -> u64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
 }
+
+/// The CPU time of the calling thread, which other work on the machine does not add to.
+pub fn thread_cpu_nanos() -> u64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    std::time::Duration::try_from(time).unwrap_or_default().as_nanos() as u64
+}

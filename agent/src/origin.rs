@@ -81,6 +81,12 @@ impl Origin {
         self.pod.as_ref().is_some_and(|pod| pod.excluded)
     }
 
+    /// A condition for its records, when `stable` selects it and `candidate` does not.
+    pub fn omission(&self, stable: &Selection, candidate: &Selection) -> String {
+        let container = if let LogKey::Container(key) = &*self.key { Some(self.container(key)) } else { None };
+        candidate.omission(stable, container, &self.resource)
+    }
+
     fn container<'a>(&'a self, key: &'a ContainerKey) -> Container<'a> {
         Container {
             namespace: &key.namespace,

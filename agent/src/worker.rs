@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use lockrise_api::{Compression, OffsetPolicy};
 use lockrise_engine::{
-    Amount, Anomalies, Batch, Comparison, Condition, Cut, Framing, HOLE_BYTES, Outcome, Pair, Position, Recipe,
-    ReplayCounts, Resource, Shedding,
+    Amount, Anomalies, Batch, Comparer, Comparison, Cut, Framing, HOLE_BYTES, Occasion, Outcome, Pair, Position,
+    Recipe, ReplayCounts, Resource, Shedding,
 };
 
-use crate::clock::nanos_of;
+use crate::clock::{nanos_of, thread_cpu_nanos};
 use crate::logs::{Inflater, LogFile, LogKey, Source};
 use crate::sink::{Compressor, decompress};
 
@@ -59,7 +59,7 @@ pub enum Closing {
 #[derive(Clone)]
 pub enum Treatment {
     Deliver(Option<Arc<Recipe>>, Shedding),
-    Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, expect: Option<Arc<Condition>> },
+    Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, comparer: Arc<Comparer>, omission: String },
     Replay { abandoned: Option<Arc<Recipe>>, reached: bool, restored: Arc<Recipe>, policy: OffsetPolicy },
 }
 
@@ -103,6 +103,8 @@ pub struct Tally {
     pub filtered: Vec<Amount>,
     pub anomalies: Anomalies,
     pub comparison: Comparison,
+    /// For a comparison: the thread's CPU time before the current slice was read.
+    cpu_at_start: u64,
     pub replay: ReplayCounts,
 }
 
@@ -186,7 +188,7 @@ impl Progress {
         }
         if let Some(closing) = self.read.closing.filter(|_| self.to.offset() >= self.read.until) {
             let (file, framing) = (self.read.file.id, self.framing());
-            batch.start(&self.read.resource, 0);
+            self.start_slice(batch, 0);
             match closing {
                 Closing::Everything => batch.flush(file, &mut self.to, framing),
                 Closing::Groups | Closing::AsAbandoned => batch.frame(file, &mut self.to, 0..0, framing),
@@ -211,8 +213,15 @@ impl Progress {
         Framing { is_container_log: self.read.log.is_container_log(), max_record_bytes }
     }
 
+    fn start_slice<'a>(&mut self, batch: &'a mut Batch, len: usize) -> &'a mut [u8] {
+        if let Treatment::Compare { .. } = self.read.treatment {
+            self.tally.cpu_at_start = thread_cpu_nanos();
+        }
+        batch.start(&self.read.resource, len)
+    }
+
     fn frame_slice(&mut self, source: &mut Source, len: usize, batch: &mut Batch) -> io::Result<usize> {
-        let buffer = batch.start(&self.read.resource, len);
+        let buffer = self.start_slice(batch, len);
         let read = match source.read_at(buffer, self.to.offset()) {
             Ok(read @ 1..) => read,
             // The system's errors may pass. The decoder's will not.
@@ -238,8 +247,10 @@ impl Progress {
         tally.first_time = tally.first_time.or(batch.first_time());
         match &self.read.treatment {
             Treatment::Deliver(None, _) => return,
-            Treatment::Compare { expect, .. } => {
-                return tally.comparison.add(lockrise_engine::compare(pair, expect.as_deref(), batch));
+            Treatment::Compare { comparer, omission, .. } => {
+                let (cpu_clock, cpu_at_start) = (&thread_cpu_nanos, tally.cpu_at_start);
+                let occasion = Occasion { now: observed_time, cpu_clock, cpu_at_start, omission };
+                return comparer.compare(pair, batch, occasion, &mut tally.comparison);
             }
             Treatment::Deliver(Some(recipe), shedding) => {
                 recipe.run(batch);

@@ -57,7 +57,8 @@ fn refuse_in_shadow(scene: &Scene) -> Result<()> {
 
 fn repair_after_canary(scene: &Scene) -> Result<()> {
     let mut rollout = spec::steps([spec::step("canary", STEP_DURATION)]);
-    rollout["analysis"] = json!({"minRecords": CANARY_EVIDENCE});
+    // The first ERROR line that is dropped would end the canary at once, and leave little to repair.
+    rollout["analysis"] = json!({"minRecords": CANARY_EVIDENCE, "maxErrorsDropped": CANARY_EVIDENCE});
     apply_and_watch(scene, rollout)?;
     let Rollback { repaired, .. } = scene.pipeline.await_replay()?;
     ensure!(repaired > 0, "the canary dropped nothing, so this run shows no repair");

@@ -7,6 +7,7 @@ mod binding;
 mod books;
 mod departure;
 mod dispatch;
+mod findings;
 mod health;
 mod history;
 mod ladder;

@@ -1,17 +1,18 @@
 //! Compares stable and the candidate during a stage. It reads for itself and sends nothing, so a backend's outage
 //! neither hides a bad change nor delays its verdict.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
-use lockrise_engine::Comparison;
-
 use super::Context;
+use super::findings::Findings;
 use super::lane::Lane;
 use super::order::{Completion, Owner, Ticket};
-use super::plan::Trial;
+use super::plan::{Plan, Trial};
 use super::reader::Reader;
 use super::scope::Selected;
 use crate::clock::Clock;
+use crate::logs::LogKey;
 use crate::origin::{Node, Origin};
 use crate::worker::{Job, Treatment};
 
@@ -20,10 +21,12 @@ pub const RECENT_BYTES: u64 = 1 << 20;
 
 pub struct Observer {
     pub stage: String,
-    pub comparison: Comparison,
+    pub findings: Findings,
     pub owner: Owner,
     pub reader: Reader,
     in_flight: bool,
+    /// The last job left some of what there was to read.
+    is_behind: bool,
 }
 
 impl Observer {
@@ -35,24 +38,42 @@ impl Observer {
         };
         Self {
             stage: trial.stage.clone(),
-            comparison: Comparison::default(),
+            findings: Findings::new(&trial.stage),
             owner: Owner::default(),
             reader,
             in_flight: false,
+            is_behind: true,
         }
     }
 
     pub fn next_job(&mut self, context: &Context<'_>, clock: &mut Clock) -> Option<Job> {
         let trial = context.plan.trial.as_ref().filter(|_| !self.in_flight)?;
-        let treat = |log: &Selected, _: &Origin, _| {
-            let is_selected = log.stable.is_selected()? | log.candidate.is_selected()?;
-            let (stable, candidate) = (log.stable.recipe().cloned(), log.candidate.recipe().cloned());
-            is_selected.then(|| Treatment::Compare { stable, candidate, expect: trial.expect_dropped.clone() })
+        let treat = |log: &Selected, origin: &Origin, _| {
+            is_compared(log).then(|| Treatment::Compare {
+                stable: log.stable.recipe().cloned(),
+                candidate: log.candidate.recipe().cloned(),
+                comparer: trial.comparer.clone(),
+                omission: omission(log, origin, context.plan).unwrap_or_default(),
+            })
         };
         let job = context.share.job(None);
-        let reads = self.reader.gather(context, job.max_bytes, clock, treat).reads;
-        self.in_flight = !reads.is_empty();
-        self.in_flight.then_some(Job { reads, ..job })
+        let gathered = self.reader.gather(context, job.max_bytes, clock, treat);
+        if self.findings.is_due(!self.is_behind || gathered.reads.is_empty(), clock) {
+            self.list_workloads(context);
+            self.findings.publish(clock.now());
+        }
+        self.is_behind = gathered.leaves_more;
+        self.in_flight = !gathered.reads.is_empty();
+        self.in_flight.then_some(Job { reads: gathered.reads, ..job })
+    }
+
+    /// An idle workload is reported too, and so is the way to declare that the candidate leaves it out.
+    fn list_workloads(&mut self, context: &Context<'_>) {
+        for selected in context.scope.iter().filter(|log| is_compared(log)) {
+            if let Some((log, origin)) = context.node.get(selected.index) {
+                self.findings.list(&workload(&log.key, origin.workload()), omission(selected, origin, context.plan));
+            }
+        }
     }
 
     pub fn finish(&mut self, ticket: &Ticket, completion: Completion, now: Instant) {
@@ -62,8 +83,28 @@ impl Observer {
             return ticket.logs.iter().for_each(|log| self.reader.rest(log, now));
         };
         for mut progress in progress {
-            self.comparison.add(std::mem::take(&mut progress.tally.comparison));
+            self.is_behind |= progress.to.offset() < progress.read.until;
+            let workload = workload(&progress.read.log, &progress.read.workload);
+            self.findings.add(&workload, std::mem::take(&mut progress.tally.comparison));
             self.reader.commit(progress, now);
         }
+    }
+}
+
+fn is_compared(log: &Selected) -> bool {
+    log.stable.is_selected().zip(log.candidate.is_selected()).is_some_and(|(stable, candidate)| stable || candidate)
+}
+
+/// A condition for the log's records, if only stable selects it.
+fn omission(log: &Selected, origin: &Origin, plan: &Plan) -> Option<String> {
+    let (stable, trial) = plan.stable.as_ref().zip(plan.trial.as_ref()).filter(|_| log.candidate.recipe().is_none())?;
+    Some(origin.omission(stable.revision.program.selection(), trial.candidate.revision.program.selection()))
+}
+
+/// Metrics put all plain files together. Here each stands alone, so that a small one cannot go unnoticed.
+fn workload<'a>(log: &'a LogKey, in_metrics: &'a str) -> Cow<'a, str> {
+    match log {
+        LogKey::Container(_) => in_metrics.into(),
+        LogKey::File { path } => path.to_string_lossy(),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef};
-use lockrise_engine::{Condition, Program};
+use lockrise_engine::{Comparer, Program};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
 use super::history::MAKE_GOOD;
@@ -49,7 +49,7 @@ pub struct Trial {
     /// Never shared with a sink, so that its back-off is its own.
     pub mirror: Option<Arc<Destination>>,
     pub stage: String,
-    pub expect_dropped: Option<Arc<Condition>>,
+    pub comparer: Arc<Comparer>,
 }
 
 pub struct Rollback {
@@ -163,10 +163,8 @@ impl Loader {
     fn trial(&mut self, trial: &protocol::Trial) -> Result<Trial, LoadFailure> {
         let candidate = self.release(&trial.candidate.clone().unwrap_or_default())?;
         let declared: lockrise_api::Expect = serde_json::from_str(&trial.expect).unwrap_or_default();
-        let expect = declared.dropped.as_deref().map(Condition::compile).transpose().map_err(|why| LoadFailure {
-            revision: candidate.revision.hash.clone(),
-            message: format!("spec.rollout.expect.dropped: {why}"),
-        })?;
+        let comparer = Comparer::compile(&declared)
+            .map_err(|why| LoadFailure { revision: candidate.revision.hash.clone(), message: why.to_string() })?;
         let failure = |field: &str, why: anyhow::Error| LoadFailure {
             revision: candidate.revision.hash.clone(),
             message: format!("the step's {field}: {why}"),
@@ -180,7 +178,7 @@ impl Loader {
             candidate,
             delivers: trial.delivers,
             stage: trial.stage.clone(),
-            expect_dropped: expect.map(Arc::new),
+            comparer: Arc::new(comparer),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lockrise_protocol::{Comparison, PipelineReport, Replay, Rung, SinkFailure, SinkPressure};
+use lockrise_protocol::{PipelineReport, Replay, Rung, SinkFailure, SinkPressure};
 
 use super::health::changes;
 use super::history::Span;
@@ -57,15 +57,7 @@ impl Pipeline {
             load_failure: self.plan.failure.clone(),
             recent_records: self.traffic.recent(now).checked_ilog2().map_or(0, |power| 1 << power),
             selected_logs: self.scope.iter().filter(|log| log.active.recipe().is_some()).count() as u32,
-            comparison: self.observer.as_ref().map(|observer| Comparison {
-                stage: observer.stage.clone(),
-                records: observer.comparison.records,
-                stable_kept: observer.comparison.stable_kept,
-                candidate_kept: observer.comparison.candidate_kept,
-                excused: observer.comparison.excused,
-                dropped: observer.comparison.dropped(),
-                dropped_by: observer.comparison.dropped_by.clone(),
-            }),
+            comparison: self.observer.as_ref().map(|observer| observer.findings.report().clone()),
             replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
             failing_sinks: failures.collect(),
             probing: changes(&self.plan).iter().any(|change| !change.new.has_answered()),

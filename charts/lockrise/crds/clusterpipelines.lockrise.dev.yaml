@@ -211,11 +211,58 @@ spec:
                   analysis:
                     description: The gates that a change must pass.
                     properties:
+                      maxCpuGrowth:
+                        description: >-
+                          How many times stable's CPU the candidate may take for a record. The default is
+                          10x. Less than 20 µs more always passes.
+                        type: string
                       maxDropped:
                         description: >-
                           The share of stable's records that the candidate may drop. The default is 5%.
                           DEBUG and TRACE records, and those declared in `expect.dropped`, are left out of
                           the count.
+                        type: string
+                      maxErrorsDropped:
+                        description: >-
+                          How many records at ERROR or above the candidate may drop in a stage. The
+                          default is 0.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      maxFieldsLost:
+                        description: >-
+                          The share of records that may lose a field that no `removeFields` names. The
+                          default is 1%.
+                        type: string
+                      maxGrowth:
+                        description: >-
+                          How many times stable's bytes the candidate may deliver from the same logs. The
+                          default is 2x.
+                        type: string
+                      maxMerged:
+                        description: >-
+                          The share of records that the candidate may glue onto the one before. The
+                          default is 1%.
+                        type: string
+                      maxParseFailures:
+                        description: >-
+                          The share of the records that stable parses and that the candidate may fail to.
+                          The default is 1%.
+                        type: string
+                      maxRelabelled:
+                        description: >-
+                          The share of records whose resource, severity or event time may change. The
+                          default is 1%.
+                        type: string
+                      maxSplit:
+                        description: >-
+                          The share of stable's multi-line records that the candidate may tear apart. The
+                          default is 1%.
+                        type: string
+                      maxTruncated:
+                        description: >-
+                          The share of records that the candidate may cut shorter than stable does. The
+                          default is 1%.
                         type: string
                       minRecords:
                         description: >-
@@ -229,8 +276,38 @@ spec:
                   expect:
                     description: Loss that is meant. Everything else is still gated.
                     properties:
+                      cpuPerRecord:
+                        description: >-
+                          The CPU that the candidate is meant to take for a record, at most, such as
+                          500us.
+                        type: string
                       dropped:
                         description: "A CEL condition: records that the change is meant to drop, as the processor that drops them sees them."
+                        type: string
+                      grown:
+                        description: "A CEL condition on stable's records: those that are meant to be let through, or to grow."
+                        type: string
+                      regrouped:
+                        description: "A CEL condition on stable's records: those that are meant to be joined or split differently."
+                        type: string
+                      relabelled:
+                        description: "What is meant to change: Resource, Severity or Time."
+                        items:
+                          pattern: ^(?i)(Resource|Severity|Time)$
+                          type: string
+                        type: array
+                      removedFields:
+                        description: >-
+                          Top-level attributes that are meant to disappear, and `trace_id` or `span_id`.
+                          `*` is any.
+                        items:
+                          type: string
+                        type: array
+                      truncated:
+                        description: "A CEL condition on stable's records: those that are meant to be cut shorter."
+                        type: string
+                      unparsed:
+                        description: "A CEL condition on stable's records: those that are no longer meant to be parsed."
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -1280,11 +1357,58 @@ spec:
                   analysis:
                     description: The gates of the last valid spec. They stay on while the spec is invalid.
                     properties:
+                      maxCpuGrowth:
+                        description: >-
+                          How many times stable's CPU the candidate may take for a record. The default is
+                          10x. Less than 20 µs more always passes.
+                        type: string
                       maxDropped:
                         description: >-
                           The share of stable's records that the candidate may drop. The default is 5%.
                           DEBUG and TRACE records, and those declared in `expect.dropped`, are left out of
                           the count.
+                        type: string
+                      maxErrorsDropped:
+                        description: >-
+                          How many records at ERROR or above the candidate may drop in a stage. The
+                          default is 0.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      maxFieldsLost:
+                        description: >-
+                          The share of records that may lose a field that no `removeFields` names. The
+                          default is 1%.
+                        type: string
+                      maxGrowth:
+                        description: >-
+                          How many times stable's bytes the candidate may deliver from the same logs. The
+                          default is 2x.
+                        type: string
+                      maxMerged:
+                        description: >-
+                          The share of records that the candidate may glue onto the one before. The
+                          default is 1%.
+                        type: string
+                      maxParseFailures:
+                        description: >-
+                          The share of the records that stable parses and that the candidate may fail to.
+                          The default is 1%.
+                        type: string
+                      maxRelabelled:
+                        description: >-
+                          The share of records whose resource, severity or event time may change. The
+                          default is 1%.
+                        type: string
+                      maxSplit:
+                        description: >-
+                          The share of stable's multi-line records that the candidate may tear apart. The
+                          default is 1%.
+                        type: string
+                      maxTruncated:
+                        description: >-
+                          The share of records that the candidate may cut shorter than stable does. The
+                          default is 1%.
                         type: string
                       minRecords:
                         description: >-
@@ -1471,8 +1595,38 @@ spec:
                   expect:
                     description: "`expect` of the last valid spec."
                     properties:
+                      cpuPerRecord:
+                        description: >-
+                          The CPU that the candidate is meant to take for a record, at most, such as
+                          500us.
+                        type: string
                       dropped:
                         description: "A CEL condition: records that the change is meant to drop, as the processor that drops them sees them."
+                        type: string
+                      grown:
+                        description: "A CEL condition on stable's records: those that are meant to be let through, or to grow."
+                        type: string
+                      regrouped:
+                        description: "A CEL condition on stable's records: those that are meant to be joined or split differently."
+                        type: string
+                      relabelled:
+                        description: "What is meant to change: Resource, Severity or Time."
+                        items:
+                          pattern: ^(?i)(Resource|Severity|Time)$
+                          type: string
+                        type: array
+                      removedFields:
+                        description: >-
+                          Top-level attributes that are meant to disappear, and `trace_id` or `span_id`.
+                          `*` is any.
+                        items:
+                          type: string
+                        type: array
+                      truncated:
+                        description: "A CEL condition on stable's records: those that are meant to be cut shorter."
+                        type: string
+                      unparsed:
+                        description: "A CEL condition on stable's records: those that are no longer meant to be parsed."
                         type: string
                     type: object
                   failure:
@@ -1685,6 +1839,58 @@ spec:
               candidateRevision:
                 description: The revision that is being rolled out.
                 type: string
+              comparison:
+                description: >-
+                  The data gates' figures for the current stage, or for the last one once the
+                  rollout has ended.
+                properties:
+                  gates:
+                    description: Each data gate's figures.
+                    items:
+                      properties:
+                        culprit:
+                          description: The processor or option that is most responsible.
+                          type: string
+                        limit:
+                          description: What the gate allows.
+                          type: string
+                        name:
+                          description: Its field in `rollout.analysis`.
+                          type: string
+                        result:
+                          description: Pending until there is enough evidence, then Passing or Failed.
+                          pattern: ^(?i)(Pending|Passing|Failed)$
+                          type: string
+                        value:
+                          description: The figure over the whole stage.
+                          type: string
+                        workload:
+                          description: The workload that fares worst.
+                          type: string
+                        workloadValue:
+                          description: That workload's figure.
+                          type: string
+                      type: object
+                    type: array
+                  records:
+                    description: The records that were compared, summed over the stage.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  revision:
+                    description: The candidate that was compared with stable.
+                    type: string
+                  unverified:
+                    description: Up to twenty workloads that wrote too little to be judged. They block nothing.
+                    items:
+                      type: string
+                    type: array
+                  unverifiedCount:
+                    description: How many such workloads there are.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
               conditions:
                 description: Ready, Reconciling and Stalled. Exactly one is True.
                 items:

@@ -23,7 +23,7 @@ mod volume;
 pub use delivery::{Delivery, MAX_SHED_RULES, RateLimit, RateStage, ShedRule, WhenFull};
 pub use error::{FieldError, from_value};
 pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Toleration};
-pub use gates::{Analysis, Expect};
+pub use gates::{Analysis, Expect, Factor, Label};
 pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};
 pub use processor::{Action, DropRecords, ParseJson, Processor, ProcessorStep, RemoveFields};

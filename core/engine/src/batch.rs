@@ -153,6 +153,8 @@ pub(crate) enum Fate {
 pub(crate) struct Record {
     /// Nanoseconds since the epoch, or 0 when unknown.
     pub time: u64,
+    /// A processor took the time from the line's content.
+    pub has_own_time: bool,
     /// The record's id is this prefix, which names a file, and then `offset` in hex.
     pub uid_prefix: Text,
     pub offset: u64,
@@ -167,6 +169,8 @@ pub(crate) struct Record {
     pub attributes: Range<u32>,
     pub stream: Option<Stream>,
     pub fate: Fate,
+    /// A bit for each processor that took effect on it.
+    pub effects: u32,
     /// The body is JSON with no message in it, so it repeats the attributes and must lose what they lose.
     pub body_repeats_attributes: bool,
     /// A `sensitive` processor took effect on it.
@@ -208,6 +212,19 @@ impl Rows {
             Fate::Joined(head) => &self.records[head as usize],
             _ => &self.records[index],
         }
+    }
+
+    /// Gives the record in `row` a plain attribute, in place of any with that key.
+    pub fn append(&mut self, row: usize, attribute: Attribute, buffers: &Buffers) {
+        let start = self.attributes.len();
+        self.attributes.extend_from_within(self.records[row].attribute_range());
+        let mut next = start;
+        while let Some(own) = self.attributes.get_mut(next) {
+            own.removed |= buffers.bytes(own.key) == buffers.bytes(attribute.key);
+            next += 1 + own.descendants();
+        }
+        self.attributes.push(attribute);
+        self.records[row].attributes = start as u32..self.attributes.len() as u32;
     }
 }
 

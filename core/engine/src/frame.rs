@@ -16,6 +16,7 @@ use crate::time::TimeParser;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// A file system leaves holes of a sector or more. Fewer NULs inside a line are its content.
 pub const HOLE_BYTES: usize = 512;
+const TRUNCATED_KEY: &str = "lockrise.truncated";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Framing {
@@ -91,6 +92,18 @@ impl Batch {
             }
         }
         position.set_unfinished(framer.unfinished);
+    }
+
+    /// Leaves freshly framed lines as a smaller `limit` would have.
+    pub(crate) fn cut(&mut self, limit: usize) {
+        for row in 0..self.rows.records.len() {
+            let body = self.rows.records[row].body;
+            if body.len() > limit {
+                self.rows.records[row].body = body.part(0..self.buffers.str(body).floor_char_boundary(limit));
+                let key = self.buffers.store(TRUNCATED_KEY.as_bytes());
+                self.rows.append(row, Attribute::new(key, Value::Bool(true)), &self.buffers);
+            }
+        }
     }
 }
 
@@ -248,7 +261,7 @@ impl<'a> Framer<'a> {
         self.batch.rows.records.push(Record { body, ..record });
         if kept.len() < text.len() {
             self.batch.anomalies.truncated += 1;
-            self.mark_last("lockrise.truncated");
+            self.mark_last(TRUNCATED_KEY);
         }
     }
 

@@ -106,10 +106,11 @@ proptest! {
         let pair = Pair { other: Some(&stable), main: Some(&candidate) };
         let compared = |size| {
             let mut total = crate::Comparison::default();
-            each_batch(pair, &file, size, |batch| total.add(crate::compare(pair, None, batch)));
+            let occasion = crate::Occasion { now: 0, cpu_clock: &|| 0, cpu_at_start: 0, omission: "" };
+            each_batch(pair, &file, size, |batch| crate::Comparer::default().compare(pair, batch, occasion, &mut total));
             total
         };
         prop_assert_eq!(compared(size), compared(usize::MAX));
-        prop_assert_eq!(compared(size).records, lines.len() as u64);
+        prop_assert_eq!(compared(size).total.records, sorted(size).len() as u64);
     }
 }

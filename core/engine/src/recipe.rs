@@ -18,6 +18,8 @@ pub struct Recipe {
     /// The same for sources that select the same logs, in any revision.
     pub source: u64,
     pub start_at: StartAt,
+    /// A condition that holds for all of the source's records.
+    pub(crate) extent: String,
     pub(crate) multiline: Option<Rule>,
     pub(crate) max_record_bytes: usize,
     pub(crate) shed: Arc<ShedRules>,
@@ -39,6 +41,7 @@ impl Recipe {
         Ok(Self {
             source: xxhash_rust::xxh3::xxh3_64(selected.to_string().as_bytes()),
             start_at: reading.start_at,
+            extent: crate::omission::extent(source),
             multiline: reading.multiline.map(|rule| Rule::compile(rule, path)).transpose()?,
             max_record_bytes: reading.max_record_size.map_or(DEFAULT_MAX_RECORD_BYTES, |size| size.0 as usize),
             shed,
@@ -49,6 +52,15 @@ impl Recipe {
     /// What filtered a record out: a processor's name, or its place and kind, as in `processors[1] (drop)`.
     pub fn label(&self, step: usize) -> &str {
         self.processors.get(step).map_or("startAt", Processor::label)
+    }
+
+    /// A condition that holds for all that a step filters out.
+    pub(crate) fn condition(&self, step: usize) -> &str {
+        self.processors.get(step).and_then(Processor::condition).unwrap_or(&self.extent)
+    }
+
+    pub(crate) fn processors(&self) -> &[Processor] {
+        &self.processors
     }
 
     /// Runs over a freshly grouped batch.
@@ -69,13 +81,22 @@ impl Recipe {
     }
 
     fn reads_like(&self, other: &Self) -> bool {
-        let rule = |recipe: &Self| recipe.multiline.as_ref().map(|rule| (rule.spec.clone(), recipe.max_record_bytes));
-        self.start_at == other.start_at && rule(self) == rule(other)
+        let rule = |recipe: &Self| recipe.multiline.as_ref().map(|rule| rule.spec.clone());
+        (self.start_at, self.max_record_bytes, rule(self)) == (other.start_at, other.max_record_bytes, rule(other))
     }
 }
 
 fn run_all(processors: &[Processor], batch: &mut Batch) {
     processors.iter().for_each(|processor| processor.run(batch));
+}
+
+/// Whose work a part of running a pair is.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Both,
+    Other,
+    /// The main revision's processor with this index.
+    Main(usize),
 }
 
 /// Two revisions' recipes for one log. A revision that does not select the log has none.
@@ -91,8 +112,10 @@ impl<'a> Pair<'a> {
         Self { other: None, main }
     }
 
+    /// The limit to frame with. A recipe with a smaller one cuts its own copy of the lines.
     pub fn max_record_bytes(self) -> usize {
-        self.main.or(self.other).map_or(DEFAULT_MAX_RECORD_BYTES, |recipe| recipe.max_record_bytes)
+        let limits = self.main.into_iter().chain(self.other).map(|recipe| recipe.max_record_bytes);
+        limits.max().unwrap_or(DEFAULT_MAX_RECORD_BYTES)
     }
 
     /// How long an open multi-line record waits in a silent file.
@@ -105,6 +128,11 @@ impl<'a> Pair<'a> {
     ///
     /// The steps that they begin with in common run once, which is most of the work in a usual change.
     pub(crate) fn run(self, batch: &mut Batch) {
+        self.run_timed(batch, |_| ());
+    }
+
+    /// The same, and calls `done` after each part of the work.
+    pub(crate) fn run_timed(self, batch: &mut Batch, mut done: impl FnMut(Work)) {
         let alike = self.other.zip(self.main).filter(|(other, main)| other.reads_like(main));
         let shared = alike.map(|(other, main)| {
             let steps =
@@ -115,17 +143,23 @@ impl<'a> Pair<'a> {
             batch.rows.records.iter_mut().for_each(|record| record.hidden = false);
             steps
         });
-        let run_rest = |side, recipe: Option<&Recipe>, batch: &mut Batch| {
-            let Some(recipe) = recipe else { return };
+        let rest = |side, recipe: Option<&'a Recipe>, batch: &mut Batch| {
+            let Some(recipe) = recipe else { return &[][..] };
             if shared.is_none() {
+                batch.cut(recipe.max_record_bytes);
                 recipe.prepare(side, batch);
             }
-            run_all(&recipe.processors[shared.unwrap_or(0)..], batch);
+            &recipe.processors[shared.unwrap_or(0)..]
         };
         batch.other.records.clone_from(&batch.rows.records);
         batch.other.attributes.clone_from(&batch.rows.attributes);
-        run_rest(0, self.other, batch);
+        done(Work::Both);
+        run_all(rest(0, self.other, batch), batch);
+        done(Work::Other);
         std::mem::swap(&mut batch.rows, &mut batch.other);
-        run_rest(1, self.main, batch);
+        for (processor, step) in rest(1, self.main, batch).iter().zip(shared.unwrap_or(0)..) {
+            processor.run(batch);
+            done(Work::Main(step));
+        }
     }
 }

@@ -121,7 +121,7 @@ impl Rule {
     }
 }
 
-fn matches(set: &PodMatch, container: Container<'_>) -> Option<bool> {
+pub(crate) fn matches(set: &PodMatch, container: Container<'_>) -> Option<bool> {
     let named = |names: &[String], name| Some(names.is_empty() || names.iter().any(|listed| listed == name));
     let labelled = |selector: &lockrise_api::LabelSelector, labels: Option<&Labels>| {
         if selector.is_empty() { Some(true) } else { labels.map(|labels| selector.matches(labels)) }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lockrise_api::{Expect, Labels};
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::logs::v1::LogRecord;
@@ -9,7 +10,10 @@ use proptest::test_runner::{Config, RngSeed};
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::{Batch, FileId, Framing, Position, Program, Recipe, Resource, ResourceValue};
+use crate::{
+    Batch, Comparer, Comparison, Container, Cut, FileId, Framing, Occasion, Pair, Position, Program, Recipe, Resource,
+    ResourceValue, Subject,
+};
 
 pub const FILE: FileId = FileId([0xab; 12]);
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
@@ -99,3 +103,28 @@ pub fn own_attributes(record: &LogRecord) -> Value {
     attributes.as_object_mut().unwrap().retain(|key, _| key != "log.record.uid" && key != "log.iostream");
     attributes
 }
+
+/// Two revisions, each given as for [`compile`], over one log of the workload `shop/web`, a day after it was written.
+pub fn compared(stable: &Value, candidate: &Value, expect: &Expect, bodies: &[impl AsRef<str>]) -> Comparison {
+    let programs = [stable, candidate].map(|changes| compile(changes.clone()));
+    let [stable, candidate] = programs.each_ref().map(Program::selection);
+    let choices = [stable, candidate].map(|selection| selection.choose(Subject::Container(WEB)));
+    let [other, main] = choices.each_ref().map(|choice| choice.recipe().map(|recipe| &**recipe));
+    let (pair, omission) = (Pair { other, main }, &candidate.omission(stable, Some(WEB), &resource()));
+    let occasion = Occasion { now: TIME_NANOS + 86_400_000_000_000, cpu_clock: &|| 0, cpu_at_start: 0, omission };
+
+    let (mut batch, mut found, mut sum) = (batch_of(bodies), Comparison::default(), Comparison::default());
+    batch.group(pair, &mut Position::default(), Cut::None);
+    Comparer::compile(expect).unwrap().compare(pair, &mut batch, occasion, &mut found);
+    sum.add("shop/web", found);
+    sum
+}
+
+pub const WEB: Container<'static> = Container {
+    namespace: "shop",
+    name: "app",
+    namespace_labels: Some(&Labels::new()),
+    pod_labels: Some(&Labels::new()),
+    opted_out: false,
+    is_agent: false,
+};

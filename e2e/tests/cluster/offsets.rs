@@ -18,6 +18,8 @@ fn roll_back_a_canary(offsets: &str) -> Result<(Rollback, Outcome)> {
 
     let mut rollout = spec::steps([spec::step("canary", ENDLESS)]);
     rollout["rollback"] = json!({"offsets": offsets});
+    // The first ERROR line that is dropped would end the canary before it has handled every kind of line.
+    rollout["analysis"] = json!({"maxErrorsDropped": 1000});
     scene.pipeline.apply(&spec::changed(&good, spec::drop_when(INVERTED_FILTER), rollout))?;
     let status = scene.pipeline.await_phase("RolledBack")?;
     assert_eq!(status.stable_revision, stable);

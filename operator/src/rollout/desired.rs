@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use lockrise_api::{FieldError, PipelineSpec, RevisionSpec, Rollout, SecretKeyRef, Sink, StepKind};
-use lockrise_engine::{Condition, Program};
+use lockrise_api::{FieldError, PipelineSpec, Rollout, SecretKeyRef, Sink, StepKind};
+use lockrise_engine::{Comparer, Program};
 
 /// The kind of thing that is rolled out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,8 +17,6 @@ pub struct Desired {
     pub policy: Rollout,
     /// The revision, as history stores it.
     pub stored: serde_json::Value,
-    /// The revision, if it is a pipeline's.
-    pub pipeline: Option<RevisionSpec>,
     pub hash: String,
     pub steps: Vec<StepKind>,
     pub secret_keys: BTreeSet<SecretKeyRef>,
@@ -50,9 +48,7 @@ impl Desired {
         let spec = PipelineSpec::parse(spec)?;
         let revision = spec.revision();
         Program::compile(&revision)?;
-        if let Some(dropped) = &spec.rollout.expect.dropped {
-            Condition::compile(dropped).map_err(|why| FieldError::new("spec.rollout.expect.dropped", why))?;
-        }
+        Comparer::compile(&spec.rollout.expect)?;
         let steps = spec.rollout.plan()?;
         let mirrors = steps.iter().filter_map(|step| step.stage()?.mirror.as_ref());
         let secret_keys =
@@ -62,7 +58,6 @@ impl Desired {
             steps,
             secret_keys,
             stored: serde_json::json!(revision),
-            pipeline: Some(revision),
             fleet: spec.fleet,
             policy: spec.rollout,
         })

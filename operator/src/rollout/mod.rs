@@ -22,11 +22,13 @@ mod story;
 mod upstream;
 mod words;
 
+use std::cell::Cell;
+
 pub use agent::{Agent, Crash, Presence};
 pub use assignment::{Assigned, needed_revisions, secret_keys};
 pub use credentials::MissingSecrets;
 pub use desired::{Desired, Problem, Subject};
-use lockrise_api::status::{PipelineStatus, Requests, Timestamp};
+use lockrise_api::status::{ComparisonStatus, PipelineStatus, Requests, Timestamp};
 pub use pacing::is_urgent;
 pub use steps::awaited;
 pub use upstream::Upstream;
@@ -64,12 +66,15 @@ struct Pass<'a> {
     clock: Clock,
     status: PipelineStatus,
     events: Vec<Event>,
+    /// What the data gates saw when they last looked.
+    figures: Cell<Option<ComparisonStatus>>,
 }
 
 pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
     let clock = Clock::at(observed.now);
     let agents = observed.agents.iter().filter(|agent| !agent.is_gone(&clock)).collect();
-    let mut pass = Pass { observed, agents, clock, status: status.clone(), events: Vec::new() };
+    let mut pass =
+        Pass { observed, agents, clock, status: status.clone(), events: Vec::new(), figures: Cell::default() };
 
     requests::take_retry(&mut pass);
     let in_full = requests::take_full_promotion(&mut pass);
@@ -82,6 +87,7 @@ pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
     requests::take_abort(&mut pass);
     requests::take_promotion(&mut pass);
     let hold = steps::advance(&mut pass);
+    pass.status.comparison = pass.figures.take().or(pass.status.comparison.take());
     rollback::account(&mut pass);
     pressure::account(&mut pass);
     readiness::strike_off_verified(&mut pass);

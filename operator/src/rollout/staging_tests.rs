@@ -122,7 +122,7 @@ fn status_takes_a_few_bytes_for_each_staged_node_and_none_at_rest() {
     let mut bench = Bench::rolling(5000, &[json!({"canary": {"nodes": "50%"}})]);
     let size = |bench: &Bench| json!(bench.status).to_string().len();
     assert_eq!(bench.staged(true).len(), 2500);
-    assert!(size(&bench) < 17_000, "{}", size(&bench));
+    assert!(size(&bench) < 18_000, "{}", size(&bench));
     bench.pass_step();
-    assert!(size(&bench) < 2000, "{}", size(&bench));
+    assert!(size(&bench) < 3000, "{}", size(&bench));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lockrise_api::SecretValues;
 use lockrise_api::status::{NodeId, PipelineStatus, Requests, Timestamp};
-use lockrise_protocol::{Comparison, PipelineAssignment, PipelineReport, Replay};
+use lockrise_protocol::{Comparison, Harm, PipelineAssignment, PipelineReport, Remedy, Replay};
 use serde_json::{Value, json};
 
 use super::*;
@@ -246,10 +246,18 @@ pub fn take(report: &mut PipelineReport, assignment: &PipelineAssignment) {
     }
 }
 
+/// More records of one workload, of which the bad filter has dropped some.
 pub fn add(comparison: &mut Comparison, records: u64, dropped: u64) {
+    add_for("shop/web", comparison, records, dropped);
+}
+
+pub fn add_for(workload: &str, comparison: &mut Comparison, records: u64, dropped: u64) {
+    let (gate, culprit) = ("maxDropped".to_owned(), "processors[1] (drop)".to_owned());
     comparison.records += records;
-    comparison.stable_kept += records;
-    comparison.candidate_kept += records - dropped;
-    comparison.dropped += dropped;
-    *comparison.dropped_by.entry("processors[1] (drop)".to_owned()).or_default() += dropped;
+    for counts in [comparison.total.get_or_insert_default(), comparison.workloads.entry(workload.into()).or_default()] {
+        (counts.records, counts.owed) = (counts.records + records, counts.owed + records);
+        let amount = dropped + counts.harm.pop().map_or(0, |harm| harm.amount);
+        counts.harm.push(Harm { gate: gate.clone(), culprit: culprit.clone(), amount });
+    }
+    comparison.remedies = vec![Remedy { gate, declaration: "dropped".into(), text: BAD_FILTER.into(), records: 1 }];
 }

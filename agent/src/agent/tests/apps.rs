@@ -5,7 +5,7 @@ use lockrise_protocol::{PipelineAssignment, Release, Rung};
 use serde_json::{Value, json};
 
 use super::identity::{in_cluster, labelled, view};
-use super::rig::{Limits, Rig, dropping, good, release, rolled_back, sink, stable, trial};
+use super::rig::{Limits, Rig, dropped, dropping, good, release, rolled_back, sink, stable, trial};
 use crate::testing::{Container, append};
 
 /// `assignment`, whose trial has only `apps`.
@@ -54,7 +54,7 @@ fn only_the_apps_get_the_candidate_and_only_they_are_compared_and_repaired() {
     town.say("2x");
     let report = town.rig.report();
     assert_eq!((town.got("a").as_str(), report.revision.as_str()), ("bank1 bank2x shop1", "bad"));
-    assert_eq!(report.comparison.map(|it| (it.records, it.dropped)), Some((2, 1)));
+    assert_eq!(report.comparison.map(|it| (it.records, dropped(&it))), Some((2, 1)));
     town.rig.assign(rolled_back(dropping("bad", "x"), Repair));
     town.rig.run(2);
     assert_eq!((town.got("a").as_str(), town.rig.report().replays[0].repaired), ("bank1 bank2x shop1 shop2x", 1));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::rig::{Rig, dropping, good, release, sink, stable, trial};
+use super::rig::{Rig, dropped, dropping, good, release, sink, stable, trial};
 use crate::testing::append;
 
 #[test]
@@ -15,7 +15,7 @@ fn a_shadow_judges_recent_logs_and_harms_nothing() {
     app.say("3x");
     rig.run(1);
     let comparison = rig.report().comparison.unwrap();
-    assert_eq!((comparison.records, comparison.stable_kept, comparison.dropped), (3, 3, 2));
+    assert_eq!((comparison.records, dropped(&comparison)), (3, 2));
     assert_eq!((rig.bodies("a"), rig.report().revision.as_str()), (vec!["1", "2x", "3x"], "good"));
 }
 
@@ -30,7 +30,7 @@ fn a_shadow_enters_a_long_log_at_the_start_of_a_line() {
     rig.run(1);
     let comparison = rig.report().comparison.unwrap();
     let whole_lines = (1 << 20) / line.len() as u64;
-    assert_eq!((comparison.records, comparison.dropped), (whole_lines, whole_lines));
+    assert_eq!((comparison.records, dropped(&comparison)), (whole_lines, whole_lines));
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_canary_is_judged_on_what_it_handles_even_while_the_backend_is_down() {
         rig.run(1);
     }
     let comparison = rig.report().comparison.unwrap();
-    assert_eq!((comparison.records, comparison.dropped), (2, 1));
+    assert_eq!((comparison.records, dropped(&comparison)), (2, 1));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the operator writes about each resource. A pipeline's status is also the whole state of its rollout.
 
 mod candidate;
+mod comparison;
 mod condition;
 mod fleet;
 mod node_set;
@@ -10,6 +11,7 @@ mod sink;
 mod timestamp;
 
 pub use candidate::{Candidate, StepType};
+pub use comparison::{ComparisonStatus, GateResult, GateStatus};
 pub use condition::Condition;
 pub use fleet::FleetStatus;
 pub use node_set::{NodeId, NodeSet};

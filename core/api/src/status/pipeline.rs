@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Condition, RollbackStatus, SinkStatus, Timestamp};
+use super::{Candidate, ComparisonStatus, Condition, RollbackStatus, SinkStatus, Timestamp};
 use crate::scalar::keywords;
 use crate::{
     ABORT_ANNOTATION, Labels, PROMOTE_ANNOTATION, PROMOTE_FULL_ANNOTATION, REPLAY_ANNOTATION, RETRY_ANNOTATION,
@@ -28,6 +28,9 @@ pub struct PipelineStatus {
     pub candidate_revision: Option<String>,
     /// Ready, Reconciling and Stalled. Exactly one is True.
     pub conditions: Vec<Condition>,
+    /// The data gates' figures for the current stage, or for the last one once the rollout has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub comparison: Option<ComparisonStatus>,
     /// The sinks that are under back-pressure on some node.
     #[serde(skip_serializing_if = "is_default")]
     pub sinks: Vec<SinkStatus>,

@@ -32,6 +32,11 @@ impl Condition {
         &self.text
     }
 
+    /// Whether all of it is planned into direct tests.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.test.is_direct()
+    }
+
     /// `None` is CEL's error: a missing key, or a value of the wrong type.
     #[inline]
     pub(crate) fn holds(&self, record: RecordView<'_>) -> Option<bool> {

@@ -56,6 +56,14 @@ impl Test {
         }
     }
 
+    pub fn is_direct(&self) -> bool {
+        match self {
+            Self::Any(parts) | Self::All(parts) => parts.iter().all(Self::is_direct),
+            Self::Not(part) => part.is_direct(),
+            Self::Leaf(leaf) => leaf.direct.is_some(),
+        }
+    }
+
     pub fn holds(&self, record: RecordView<'_>) -> Option<bool> {
         match self {
             Self::Any(parts) => any(parts.iter().map(|part| part.holds(record))),

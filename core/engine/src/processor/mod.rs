@@ -27,6 +27,15 @@ enum Kind {
     RemoveFields(RemoveFields),
 }
 
+/// The bit of `Record::effects` for the processor at `index`. Those too late in the list share the last.
+pub(crate) fn effect_of(index: usize) -> u32 {
+    1 << index.min(u32::BITS as usize - 1)
+}
+
+pub(crate) fn is_level_key(key: &[u8]) -> bool {
+    lift::Field::of(key) == Some(lift::Field::Level)
+}
+
 /// One record, open to change.
 struct RecordMut<'a> {
     record: &'a mut Record,
@@ -57,8 +66,21 @@ impl Processor {
         &self.label
     }
 
+    pub fn condition(&self) -> Option<&str> {
+        self.when.as_ref().map(Condition::text)
+    }
+
+    pub fn is_parser(&self) -> bool {
+        self.kind == Kind::ParseJson
+    }
+
+    /// A parser with no costly condition.
+    pub fn only_parses(&self) -> bool {
+        self.is_parser() && self.when.as_ref().is_none_or(Condition::is_direct)
+    }
+
     pub fn does_the_same_as(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.when.as_ref().map(Condition::text) == other.when.as_ref().map(Condition::text)
+        self.kind == other.kind && self.condition() == other.condition()
     }
 
     pub fn run(&self, batch: &mut Batch) {
@@ -84,11 +106,13 @@ impl Processor {
     #[inline]
     fn for_each_match(&self, batch: &mut Batch, mut apply: impl FnMut(RecordMut<'_>) -> bool) {
         let Batch { buffers, rows, resource, anomalies, .. } = batch;
+        let effect = effect_of(self.index.into());
         for record in rows.records.iter_mut().filter(|record| record.is_kept()) {
             let view = RecordView::new(record, &rows.attributes, buffers, resource);
             match self.when.as_ref().map_or(Some(true), |when| when.holds(view)) {
                 Some(true) => {
                     let took_effect = apply(RecordMut { record, attributes: &mut rows.attributes, buffers });
+                    record.effects |= if took_effect { effect } else { 0 };
                     record.hidden |= took_effect && self.sensitive;
                 }
                 Some(false) => {}

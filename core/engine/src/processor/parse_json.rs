@@ -68,6 +68,7 @@ impl JsonParser {
             remove_repeated_keys(&mut attributes[start..], buffers);
         }
         record.attributes = start as u32..attributes.len() as u32;
+        record.has_own_time |= lifted[Field::Time as usize];
         record.body_repeats_attributes = !lifted[Field::Message as usize];
         true
     }

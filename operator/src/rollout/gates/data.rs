@@ -1,52 +1,54 @@
-//! The gates on what a candidate does to the records, in words that say what happened and how to accept it.
+//! The gates on what a candidate does to the records. The engine judges; this only sums the stage's reports for it.
 
-use super::{Case, Evidence, Failure};
-use crate::rollout::Desired;
-use crate::rollout::words::{count, excerpt};
+use lockrise_api::status::ComparisonStatus;
+use lockrise_engine::{Comparison, Counts, Declaration, Gate, Refusal, Remedy, Verdict};
+use lockrise_protocol as protocol;
 
-/// A longer condition would crowd everything else out of a message.
-const MAX_QUOTED_CONDITION_BYTES: usize = 400;
+use super::{Case, Failure};
 
 pub fn judge(case: &Case) -> Option<Failure> {
-    let candidate = case.candidate;
-    let evidence = Evidence::gather(candidate, &case.staged);
-    if !evidence.fails(case.step_is_over) {
-        return None;
-    }
-    let mut cause = format!(
-        "gate maxDropped failed: it dropped {} of {} that stable delivers ({:.1}%, limit {})",
-        evidence.dropped,
-        count(evidence.judged, "record"),
-        evidence.dropped_percent(),
-        candidate.analysis.max_dropped,
-    );
-    let culprit = evidence.culprit();
-    if let Some((name, dropped)) = culprit {
-        cause += &format!(", {dropped} of them by {}", excerpt(name));
-    }
-    let condition =
-        case.pass.observed.desired.ok().zip(culprit).and_then(|(desired, (name, _))| condition_of(desired, name));
-    Some(Failure::of_gate(cause, advice(condition, candidate.expect.dropped.as_deref())))
+    let (candidate, stage) = (case.candidate, case.candidate.stage());
+    let mut sum = Comparison::default();
+    case.staged.iter().filter_map(|agent| agent.comparison(&stage)).for_each(|report| add(&mut sum, report));
+
+    let Verdict { gates, unverified, unverified_count, refusal, .. } =
+        lockrise_engine::judge(&sum, &candidate.analysis, &candidate.expect, case.step_is_over);
+    let (revision, records) = (candidate.release.revision.clone(), sum.total.records);
+    case.pass.figures.set(Some(ComparisonStatus { revision, records, gates, unverified, unverified_count }));
+
+    let Refusal { cause, advice, resend_changed } = refusal?;
+    Some(Failure { resend_changed, ..Failure::of_gate(cause, advice) })
 }
 
-/// The condition of the processor that agents call `name`.
-fn condition_of<'a>(desired: &'a Desired, name: &str) -> Option<&'a str> {
-    let mut steps = desired.pipeline.as_ref()?.steps().ok()?.into_iter().enumerate();
-    steps.find(|(index, step)| step.name == Some(name) || name.starts_with(&format!("processors[{index}]")))?.1.when
+fn add(sum: &mut Comparison, report: &protocol::Comparison) {
+    report.total.iter().for_each(|total| sum.total.add(&counts(total)));
+    report.workloads.iter().for_each(|(name, own)| sum.add_workload(name, &counts(own)));
+    report.lost_fields.iter().for_each(|(name, records)| sum.add_lost_field(name, *records));
+    for remedy in &report.remedies {
+        if let Some((gate, declaration)) = Gate::named(&remedy.gate).zip(Declaration::named(&remedy.declaration)) {
+            sum.add_remedy(Remedy { gate, declaration, text: remedy.text.clone() }, remedy.records);
+        }
+    }
 }
 
-fn advice(condition: Option<&str>, declared: Option<&str>) -> String {
-    let wanted = condition.map(|condition| match declared {
-        Some(declared) => format!("({}) || ({})", declared.trim(), condition.trim()),
-        None => condition.trim().to_owned(),
-    });
-    let quoted = match wanted.filter(|wanted| wanted.len() <= MAX_QUOTED_CONDITION_BYTES) {
-        // Only YAML's double quotes, which are JSON's, keep a line break on one line.
-        Some(wanted) if wanted.contains(char::is_control) => serde_json::Value::from(wanted).to_string(),
-        Some(wanted) => format!("'{}'", wanted.replace('\'', "''")),
-        None => "'<a condition that matches those records>'".to_owned(),
+fn counts(reported: &protocol::Counts) -> Counts {
+    let mut counts = Counts {
+        records: reported.records,
+        owed: reported.owed,
+        shared: reported.shared,
+        parsed: reported.parsed,
+        multiline: reported.multiline,
+        stable_bytes: reported.stable_bytes,
+        candidate_bytes: reported.candidate_bytes,
+        timed: reported.timed,
+        stable_nanos: reported.stable_nanos,
+        candidate_nanos: reported.candidate_nanos,
+        harm: Default::default(),
     };
-    format!("If the loss is meant, declare it in spec.rollout.expect.dropped: `expect: {{dropped: {quoted}}}`.")
+    for harm in &reported.harm {
+        Gate::named(&harm.gate).into_iter().for_each(|gate| counts.blame(gate, &harm.culprit, harm.amount));
+    }
+    counts
 }
 
 #[cfg(test)]

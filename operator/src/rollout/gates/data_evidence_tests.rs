@@ -1,7 +1,6 @@
 use lockrise_api::status::Phase;
 use serde_json::json;
 
-use super::*;
 use crate::rollout::test_bench::*;
 
 fn phase_after(records: u64, dropped: u64, seconds: u64) -> Phase {
@@ -25,30 +24,7 @@ fn a_share_that_may_be_chance_is_judged_at_the_end_of_the_step() {
 }
 
 #[test]
-fn a_true_three_percent_does_not_fail_early() {
-    let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..200 {
-        let mut dropped = 0;
-        for records in 1..=2000 {
-            dropped += u64::from(random.f64() < 0.03);
-            assert!(records < 100 || wilson_lower_bound(dropped, records) <= 0.05, "{dropped} of {records}");
-        }
-    }
-}
-
-#[test]
-fn excused_records_do_not_dilute_the_share() {
-    let mut bench = Bench::rolling(3, &[canary(1)]);
-    bench.report(0, |report| {
-        let comparison = report.comparison.as_mut().unwrap();
-        add(comparison, 10_000, 50);
-        comparison.excused = 9900;
-    });
-    bench.assert_says("50 of 100 records");
-}
-
-#[test]
-fn the_share_is_summed_over_the_stage() {
+fn a_workloads_share_is_summed_over_the_stage() {
     let mut bench = Bench::rolling(3, &[canary(2)]);
     bench.compare(0, 10_000, 0);
     bench.compare(1, 100, 100);

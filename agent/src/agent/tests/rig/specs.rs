@@ -38,3 +38,9 @@ pub fn rolled_back(abandoned: Release, policy: OffsetPolicy) -> PipelineAssignme
         ..stable(good())
     }
 }
+
+/// The records that the candidate dropped with no excuse.
+pub fn dropped(comparison: &lockrise_protocol::Comparison) -> u64 {
+    let harm = comparison.total.iter().flat_map(|total| &total.harm);
+    harm.filter(|harm| harm.gate == "maxDropped").map(|harm| harm.amount).sum()
+}

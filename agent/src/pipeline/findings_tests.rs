@@ -1,0 +1,51 @@
+use prost::Message;
+
+use super::*;
+
+fn batch(records: u64, dropped: u64) -> Comparison {
+    let mut total = Counts { records, owed: records, stable_bytes: 200 * records, ..Counts::default() };
+    (dropped > 0).then(|| total.blame(Gate::Dropped, "processors[1] (drop)", dropped));
+    Comparison { total, ..Comparison::default() }
+}
+
+fn tick(findings: &mut Findings, has_caught_up: bool, now: Instant) -> bool {
+    let is_due = findings.is_due(has_caught_up, &mut Clock::at(now));
+    is_due.then(|| findings.publish(now)).is_some()
+}
+
+#[test]
+fn steady_figures_go_out_once_a_second_and_new_harm_at_once() {
+    let (mut findings, start) = (Findings::new("s"), Instant::now());
+    findings.add("shop/web", batch(100_000, 0));
+    assert!(!tick(&mut findings, false, start), "the first look is not over");
+    assert!(tick(&mut findings, true, start));
+    let published = (1..=50).filter(|tenth| {
+        findings.add("shop/web", batch(100, 0));
+        tick(&mut findings, true, start + Duration::from_millis(100 * tenth))
+    });
+    assert_eq!(published.count(), 5);
+
+    findings.add("shop/web", batch(1, 1));
+    assert!(tick(&mut findings, true, start + Duration::from_millis(5001)));
+    assert!(!tick(&mut findings, true, start + Duration::from_secs(60)), "nothing is sent at rest");
+}
+
+#[test]
+fn an_observer_that_never_catches_up_is_heard_all_the_same() {
+    let (mut findings, start) = (Findings::new("s"), Instant::now());
+    findings.add("shop/web", batch(100, 100));
+    assert!(!tick(&mut findings, false, start));
+    assert!(tick(&mut findings, false, start + PUBLISH_EVERY));
+}
+
+#[test]
+fn a_report_of_thousands_of_workloads_is_small_and_keeps_the_worst() {
+    let mut findings = Findings::new("s");
+    findings.add("shop/small", batch(6, 6));
+    (0..5000).for_each(|number| findings.add(&format!("team-{number}/service-{number}"), batch(10_000, number % 2)));
+    findings.publish(Instant::now());
+    let report = findings.report();
+    assert_eq!(report.records, 50_000_006);
+    assert!(report.workloads.contains_key("shop/small"));
+    assert!(report.encoded_len() < 12 << 10, "{} bytes", report.encoded_len());
+}

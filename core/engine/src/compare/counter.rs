@@ -1,0 +1,235 @@
+//! Goes through one batch that both revisions have processed, and counts what the candidate did to each record.
+
+use lockrise_api::{Label, StartAt};
+
+use super::blame::{Culprit, Side};
+use super::fields::{self, ANY_FIELD};
+use super::shape::{Shape, shapes};
+use super::{Comparer, Comparison, Occasion, Remedy, plain};
+use crate::batch::{Batch, Fate, Record, RecordView};
+use crate::{Declaration, Gate, Recipe};
+
+/// More names than this in one batch are data, not a schema.
+const MAX_BATCH_FIELDS: usize = 32;
+
+/// Why a record came to harm, and how that would be declared.
+#[derive(Clone, Copy, PartialEq)]
+struct Cause {
+    culprit: Culprit,
+    declaration: Declaration,
+    subject: Subject,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    /// What the culprit's own condition matches.
+    Filtered,
+    /// Every record of the source.
+    Source,
+    Fields,
+    Label(Label),
+}
+
+pub struct Counter<'a> {
+    comparer: &'a Comparer,
+    stable: &'a Recipe,
+    candidate: Option<&'a Recipe>,
+    sides: [Side; 2],
+    batch: &'a Batch,
+    occasion: Occasion<'a>,
+    sum: &'a mut Comparison,
+    /// Both are few, and become text once, when the batch is done.
+    findings: Vec<((Gate, Cause), u64)>,
+    lost_fields: Vec<(&'a str, u64)>,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(
+        comparer: &'a Comparer,
+        stable: &'a Recipe,
+        candidate: Option<&'a Recipe>,
+        batch: &'a Batch,
+        occasion: Occasion<'a>,
+        sum: &'a mut Comparison,
+    ) -> Self {
+        let sides = candidate.map(|candidate| Side::both(stable, candidate)).unwrap_or_default();
+        Self { comparer, stable, candidate, sides, batch, occasion, sum, findings: Vec::new(), lost_fields: Vec::new() }
+    }
+
+    pub fn count(mut self) {
+        let batch = self.batch;
+        let rule = self.candidate.and_then(|candidate| candidate.multiline.as_ref());
+        let shapes = shapes(batch, rule.is_some_and(|rule| rule.spec.start_pattern.is_none()));
+        for (row, before) in batch.other.records.iter().enumerate() {
+            if matches!(before.fate, Fate::Held | Fate::Joined(_)) {
+                continue;
+            }
+            self.sum.total.records += 1;
+            let shape = shapes.get(row).copied().unwrap_or_default();
+            let after = batch.rows.record_of(shape.dropped_in.unwrap_or(row));
+            match (before.fate, after.fate) {
+                (Fate::Kept, _) if self.candidate.is_none() => self.dropped(before, None),
+                (Fate::Kept, Fate::Filtered(step)) => self.dropped(before, Some((step.into(), after))),
+                (Fate::Kept, _) => self.shared(before, after, shape),
+                (Fate::Filtered(step), Fate::Kept) if self.candidate.is_some() => self.added(before, step.into()),
+                _ => {}
+            }
+        }
+        self.write_down();
+    }
+
+    fn views(&self, before: &'a Record, after: &'a Record) -> (RecordView<'a>, RecordView<'a>) {
+        (self.batch.view(&self.batch.other, before), self.batch.view(&self.batch.rows, after))
+    }
+
+    fn dropped(&mut self, before: &'a Record, by: Option<(usize, &'a Record)>) {
+        let (old, new) = self.views(before, by.map_or(before, |(_, after)| after));
+        // `expect` sees the record as the processor that dropped it did, so that its `when` can be copied there.
+        let (culprit, seen) = by.map_or((Culprit::Sources, old), |(step, _)| (Culprit::Candidate(step), new));
+        // The candidate's word counts last: it cannot excuse itself by relabelling.
+        let stated = Some(before.severity).filter(|severity| severity.0 != 0);
+        let severity =
+            stated.or_else(|| plain::severity(old.buffers.bytes(before.body))).unwrap_or(seen.record.severity);
+        if severity.is_debug_or_trace() || self.is_history(culprit) || self.comparer.excuses(Declaration::Dropped, seen)
+        {
+            return;
+        }
+        let cause = Cause { culprit, declaration: Declaration::Dropped, subject: Subject::Filtered };
+        self.sum.total.owed += 1;
+        if self.candidate.is_some() {
+            self.sum.total.stable_bytes += u64::from(before.size);
+        }
+        self.note(Gate::Dropped, cause);
+        if severity.is_error_or_worse() {
+            self.note(Gate::ErrorsDropped, cause);
+        }
+    }
+
+    /// A shadow step looks back. A `startAt` that has passed takes nothing from the records that are still to come.
+    fn is_history(&self, culprit: Culprit) -> bool {
+        self.candidate.is_some_and(|candidate| {
+            culprit == Culprit::Candidate(candidate.processors().len())
+                && matches!(candidate.start_at, StartAt::Time(at) if at.as_nanosecond() <= self.occasion.now.into())
+        })
+    }
+
+    fn added(&mut self, before: &'a Record, step: usize) {
+        let is_history = step == self.stable.processors().len();
+        if !is_history && !self.comparer.excuses(Declaration::Grown, self.batch.view(&self.batch.other, before)) {
+            self.sum.total.candidate_bytes += u64::from(before.size);
+            let culprit = Culprit::Stable(step);
+            self.note(Gate::Growth, Cause { culprit, declaration: Declaration::Grown, subject: Subject::Filtered });
+        }
+    }
+
+    #[inline]
+    fn shared(&mut self, before: &'a Record, after: &'a Record, shape: Shape) {
+        let ([stable, candidate], total) = (self.sides, &mut self.sum.total);
+        total.owed += 1;
+        total.shared += 1;
+        total.parsed += u64::from(stable.parsed(before));
+        total.multiline += u64::from(shape.is_multiline);
+        let culprit = match (stable.suspect(before), candidate.suspect(after)) {
+            _ if shape.is_regrouped => Culprit::Multiline,
+            _ if before.size != after.size => Culprit::MaxRecordSize,
+            (Some(step), _) => Culprit::Stable(step),
+            (_, Some(step)) => Culprit::Candidate(step),
+            (None, None) => return self.weigh_alike(before),
+        };
+        let (old, new) = self.views(before, after);
+        self.weigh(old, new, culprit);
+        self.changed(old, new, shape, culprit);
+    }
+
+    #[inline]
+    fn weigh_alike(&mut self, record: &Record) {
+        self.sum.total.stable_bytes += u64::from(record.size);
+        self.sum.total.candidate_bytes += u64::from(record.size);
+    }
+
+    fn weigh(&mut self, old: RecordView<'a>, new: RecordView<'a>, culprit: Culprit) {
+        if culprit == Culprit::Multiline {
+            return self.weigh_alike(old.record);
+        }
+        let (before, after) = (fields::weight(old), fields::weight(new));
+        if after > before {
+            if self.comparer.excuses(Declaration::Grown, old) {
+                return;
+            }
+            self.note(Gate::Growth, Cause { culprit, declaration: Declaration::Grown, subject: Subject::Source });
+        }
+        self.sum.total.stable_bytes += before;
+        self.sum.total.candidate_bytes += after;
+    }
+
+    /// A record that is cut is no longer parsed either, and so loses fields. Declaring the first harm excuses the rest.
+    fn changed(&mut self, old: RecordView<'a>, new: RecordView<'a>, shape: Shape, culprit: Culprit) {
+        let is_cut = !shape.is_regrouped && new.record.size < old.record.size;
+        let is_unparsed = self.sides[0].parsed(old.record) && !self.sides[1].parsed(new.record);
+        let mut root = None;
+        for (is_so, gate, declaration) in [
+            (shape.is_glued, Gate::Merged, Declaration::Regrouped),
+            (shape.is_torn, Gate::Split, Declaration::Regrouped),
+            (is_cut, Gate::Truncated, Declaration::Truncated),
+            (is_unparsed, Gate::ParseFailures, Declaration::Unparsed),
+        ] {
+            if is_so {
+                if self.comparer.excuses(declaration, old) {
+                    return;
+                }
+                self.note(gate, *root.get_or_insert(Cause { culprit, declaration, subject: Subject::Source }));
+            }
+        }
+        if shape.is_swallowed && root.is_none() {
+            return;
+        }
+        let cause = |declaration, subject| root.unwrap_or(Cause { culprit, declaration, subject });
+        let expect = &self.comparer.expect;
+        let is_declared = |key: &[u8]| expect.removed_fields.iter().any(|it| it == ANY_FIELD || it.as_bytes() == key);
+        let lost = fields::lost(old, new).filter(|key| !is_declared(key)).map(|key| self.note_field(key)).count();
+        if lost > 0 {
+            self.note(Gate::FieldsLost, cause(Declaration::RemovedFields, Subject::Fields));
+        }
+        for (index, label) in fields::relabelled(old, new).filter(|it| !expect.relabelled.contains(it)).enumerate() {
+            // One record is one harm, though it may need two remedies.
+            let finding = (Gate::Relabelled, cause(Declaration::Relabelled, Subject::Label(label)));
+            tally(&mut self.findings, finding, u64::from(index == 0));
+        }
+    }
+
+    fn note(&mut self, gate: Gate, cause: Cause) {
+        tally(&mut self.findings, (gate, cause), 1);
+    }
+
+    fn note_field(&mut self, key: &'a [u8]) {
+        match self.lost_fields.iter().position(|(name, _)| name.as_bytes() == key) {
+            Some(known) => self.lost_fields[known].1 += 1,
+            None if self.lost_fields.len() < MAX_BATCH_FIELDS => tally(&mut self.lost_fields, fields::name(key), 1),
+            None => tally(&mut self.lost_fields, ANY_FIELD, 1),
+        }
+    }
+
+    fn write_down(self) {
+        let (stable, candidate) = (self.stable, self.candidate.unwrap_or(self.stable));
+        for ((gate, Cause { culprit, declaration, subject }), records) in self.findings {
+            let text = match (subject, culprit) {
+                (Subject::Filtered, Culprit::Candidate(step)) => candidate.condition(step).to_owned(),
+                (Subject::Filtered, Culprit::Stable(step)) => stable.condition(step).to_owned(),
+                (Subject::Filtered, _) => self.occasion.omission.to_owned(),
+                (Subject::Source, _) => stable.extent.clone(),
+                (Subject::Fields, _) => String::new(),
+                (Subject::Label(label), _) => label.to_string(),
+            };
+            self.sum.total.blame(gate, &culprit.name(stable, candidate), records);
+            self.sum.add_remedy(Remedy { gate, declaration, text }, records);
+        }
+        self.lost_fields.into_iter().for_each(|(name, records)| self.sum.add_lost_field(name, records));
+    }
+}
+
+fn tally<T: PartialEq>(counts: &mut Vec<(T, u64)>, item: T, amount: u64) {
+    match counts.iter_mut().find(|(known, _)| *known == item) {
+        Some((_, sum)) => *sum += amount,
+        None => counts.push((item, amount)),
+    }
+}

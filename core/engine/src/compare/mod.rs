@@ -1,0 +1,79 @@
+//! Paired comparison: what a candidate does to the very records that stable sees.
+//!
+//! Beyond running both revisions, a record that they treat alike costs a few additions. Only the others are looked at
+//! field by field, and nothing is allocated for a record.
+
+mod blame;
+mod comparison;
+mod counter;
+mod fields;
+mod plain;
+mod shape;
+mod stopwatch;
+
+use lockrise_api::{Expect, FieldError};
+
+pub(crate) use self::blame::SOURCES;
+pub use self::comparison::{Comparison, Counts, Remedy};
+use self::counter::Counter;
+pub(crate) use self::fields::ANY_FIELD;
+use self::stopwatch::Stopwatch;
+use crate::batch::{Fate, RecordView};
+use crate::{Batch, Condition, Declaration, Pair};
+
+/// `expect`, compiled.
+#[derive(Debug, Default)]
+pub struct Comparer {
+    expect: Expect,
+    conditions: Vec<(Declaration, Condition)>,
+}
+
+/// What a comparison needs to know besides the records.
+#[derive(Clone, Copy)]
+pub struct Occasion<'a> {
+    /// Nanoseconds since the epoch.
+    pub now: u64,
+    /// The calling thread's CPU time, in nanoseconds.
+    pub cpu_clock: &'a dyn Fn() -> u64,
+    /// What that clock said before the batch was read.
+    pub cpu_at_start: u64,
+    /// For a log that only stable selects, [`crate::Selection::omission`].
+    pub omission: &'a str,
+}
+
+impl Comparer {
+    pub fn compile(expect: &Expect) -> Result<Self, FieldError> {
+        let mut expect = expect.clone();
+        let mut conditions = Vec::new();
+        for declaration in Declaration::ALL {
+            if let Some(Some(text)) = declaration.condition_in(&mut expect) {
+                let refuse = |why| FieldError::new(format!("spec.rollout.expect.{}", declaration.name()), why);
+                conditions.push((declaration, Condition::compile(text).map_err(refuse)?));
+            }
+        }
+        Ok(Self { expect, conditions })
+    }
+
+    /// Compares stable (`pair.other`) and the candidate (`pair.main`) over a freshly grouped batch, and adds what it
+    /// finds to `sum`'s total. The batch must be framed with the larger of their size limits.
+    pub fn compare(&self, pair: Pair<'_>, batch: &mut Batch, occasion: Occasion<'_>, sum: &mut Comparison) {
+        let mut stopwatch = Stopwatch::new(pair, occasion);
+        pair.run_timed(batch, |work| stopwatch.lap(work));
+        let Some(stable) = pair.other else {
+            // A new source takes nothing from anyone, and its bytes are what was asked for.
+            let records = batch.rows.records.iter().filter(|line| !matches!(line.fate, Fate::Held | Fate::Joined(_)));
+            sum.total.records += records.count() as u64;
+            return;
+        };
+        let records_before = sum.total.records;
+        Counter::new(self, stable, pair.main, batch, occasion, sum).count();
+        stopwatch.book(sum.total.records - records_before, &mut sum.total);
+    }
+
+    fn excuses(&self, declaration: Declaration, record: RecordView<'_>) -> bool {
+        self.conditions.iter().any(|(which, condition)| *which == declaration && condition.holds(record) == Some(true))
+    }
+}
+
+#[cfg(test)]
+mod tests;

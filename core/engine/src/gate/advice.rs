@@ -1,0 +1,95 @@
+//! The `expect` under which a refused change would pass.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use lockrise_api::{Expect, Label};
+use serde_json::{Value, json};
+
+use super::Finding;
+use crate::compare::ANY_FIELD;
+use crate::{Comparison, Declaration, Gate};
+
+/// For all added conditions together. The message must stay readable, and a condition within its own limit.
+const MAX_ADDED_BYTES: usize = 6000;
+const MAX_FIELDS: usize = 24;
+/// Another node may be slower, and another workload's records longer.
+const CPU_HEADROOM: u64 = 4;
+
+/// It covers the gates that are past their limit and short of proof too, or they would fail the next attempt.
+pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expect) -> String {
+    let is_suspect = |gate| findings.iter().any(|finding| finding.gate == gate && finding.is_suspect);
+    let mut remedies: Vec<_> = comparison.remedies.iter().filter(|(remedy, _)| is_suspect(remedy.gate)).collect();
+    remedies.sort_by_key(|(_, records)| Reverse(**records));
+
+    let mut expect = declared.clone();
+    let mut added = BTreeMap::<Declaration, Vec<&str>>::new();
+    let (mut seen, mut room, mut left_out) = (BTreeSet::new(), MAX_ADDED_BYTES, 0);
+    for (remedy, _) in remedies.into_iter().filter(|(it, _)| seen.insert((it.declaration, &it.text))) {
+        match (remedy.declaration, room.checked_sub(remedy.text.len() + " || ".len())) {
+            (Declaration::RemovedFields, _) => add_fields(&mut expect, comparison),
+            (Declaration::Relabelled, _) => expect.relabelled.extend(serde_json::from_value::<Label>(json!(remedy.text))),
+            (declaration, Some(left)) => {
+                added.entry(declaration).or_default().push(&remedy.text);
+                room = left;
+            }
+            (_, None) => left_out += 1,
+        }
+    }
+    for (declaration, more) in added {
+        if let Some(condition) = declaration.condition_in(&mut expect) {
+            *condition = Some(any_of(&Vec::from_iter(condition.as_deref().into_iter().chain(more))));
+        }
+    }
+    expect.relabelled = Vec::from_iter(BTreeSet::from_iter(expect.relabelled));
+    if is_suspect(Gate::Cpu) {
+        let parts = comparison.workloads.values().chain([&comparison.total]).filter(|counts| counts.timed > 0);
+        let nanos = parts.map(|counts| counts.candidate_nanos / counts.timed).max().unwrap_or(0);
+        let micros = nanos.saturating_mul(CPU_HEADROOM).div_ceil(100_000) * 100;
+        expect.cpu_per_record = Some(lockrise_api::Duration(Duration::from_micros(micros)));
+    }
+
+    let advice = format!("If that is meant, declare it under spec.rollout: `expect: {}`.", yaml(&json!(expect)));
+    match left_out {
+        0 => advice,
+        more => format!("{advice} That leaves out {more} more conditions, which are too long to list."),
+    }
+}
+
+fn add_fields(expect: &mut Expect, comparison: &Comparison) {
+    let lost = &comparison.lost_fields;
+    if lost.len() > MAX_FIELDS || lost.contains_key(ANY_FIELD) {
+        expect.removed_fields = vec![ANY_FIELD.to_owned()];
+    } else {
+        expect.removed_fields.extend(lost.keys().map(|name| super::printable(name)));
+    }
+}
+
+/// Only `?:` binds less tightly than `||`, and only a comment runs on past its condition.
+fn any_of(conditions: &[&str]) -> String {
+    let enclosed = |condition: &&str| match condition.trim() {
+        condition if conditions.len() == 1 => condition.to_owned(),
+        condition if condition.contains("//") => format!("({condition}\n)"),
+        condition if condition.contains('?') => format!("({condition})"),
+        condition => condition.to_owned(),
+    };
+    conditions.iter().map(enclosed).collect::<Vec<_>>().join(" || ")
+}
+
+/// On one line, so that it can be copied from a message.
+fn yaml(value: &Value) -> String {
+    let list = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::Object(map) => {
+            format!("{{{}}}", list(map.iter().map(|(key, it)| format!("{key}: {}", yaml(it))).collect()))
+        }
+        Value::Array(items) => format!("[{}]", list(items.iter().map(yaml).collect())),
+        Value::String(text) if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
+        // Only YAML's double quotes, which are JSON's, keep a line break on one line. JSON leaves some controls bare.
+        other => {
+            let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
+            other.to_string().chars().map(escape).collect()
+        }
+    }
+}
