@@ -3,6 +3,7 @@
 //! Nothing that writes, decodes or counts shares code with the product, so a fault cannot hide by being on both sides.
 
 pub mod bench;
+pub mod changes;
 pub mod count;
 pub mod demo;
 pub mod harness;

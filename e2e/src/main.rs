@@ -21,6 +21,8 @@ enum Command {
         /// The name that every line carries.
         name: String,
     },
+    /// In a pod: log as a real application does.
+    Sample { sample: pod::sample::Sample },
     /// In a pod: receive OTLP logs and keep a ledger of the numbered lines.
     Backend,
     /// In a pod: on request, list one folder of the node or kill one container.
@@ -39,6 +41,7 @@ fn main() -> anyhow::Result<()> {
         Command::BenchStrain(options) => bench::strain::run(&options),
         Command::BenchRollout => bench::rollout::run(),
         Command::Writer { name } => pod::run(pod::writer::routes(name)),
+        Command::Sample { sample } => pod::run(pod::sample::routes(sample)),
         Command::Backend => pod::run(pod::backend::Backend::default().routes()),
         Command::Inspector { container, folder } => pod::run(pod::inspector::routes(container, folder)),
     }

@@ -47,6 +47,12 @@ pub fn writer(image: &str, namespace: &str, name: &str, node: &str, metadata: Va
     deployment(namespace, name, metadata, spec)
 }
 
+pub fn sample(image: &str, namespace: &str, name: &str, node: &str) -> Value {
+    let mut spec = pod_spec(image, "app", &["sample", name]);
+    spec["nodeName"] = json!(node);
+    deployment(namespace, name, json!({}), spec)
+}
+
 /// It runs as root, with no capability, among the node's processes and with one folder of the node to read.
 pub fn inspector(image: &str, namespace: &str, name: &str, node: &str, container: &str, folder: &str) -> Value {
     let mut spec = pod_spec(image, "inspector", &["inspector", container, folder]);

@@ -17,6 +17,7 @@ pub struct Status {
     pub message: String,
     pub rollbacks: Vec<Rollback>,
     pub sinks: Vec<SinkStatus>,
+    pub comparison: Value,
     observed_generation: i64,
     conditions: Vec<Value>,
 }

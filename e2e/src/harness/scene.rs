@@ -12,6 +12,7 @@ use crate::line::Line;
 use crate::outcome::Outcome;
 use crate::pod::PORT;
 use crate::pod::ledger::Report;
+use crate::pod::sample::Sample;
 use crate::wait;
 
 const BACKEND: &str = "backend";
@@ -78,6 +79,19 @@ impl Scene {
     pub fn start_writer(&self, namespace: &str, name: &str, node: &str, metadata: Value) -> Result<Writer> {
         self.cluster.apply(&manifests::writer(&self.cluster.test_image, namespace, name, node, metadata))?;
         Ok(Writer::new(&self.cluster, name, self.cluster.await_pod(namespace, name)?))
+    }
+
+    /// Starts applications that log by themselves. `finish` does not count their lines.
+    pub fn start_samples(&self, namespace: &str, node: &str, samples: &[Sample]) -> Result<()> {
+        let manifest = |sample: &Sample| manifests::sample(&self.cluster.test_image, namespace, &sample.name(), node);
+        let items = Vec::from_iter(samples.iter().map(manifest));
+        self.cluster.apply(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
+        samples.iter().try_for_each(|sample| self.cluster.await_pod(namespace, &sample.name()).map(drop))
+    }
+
+    /// One more pipeline, which lasts until it is dropped.
+    pub fn add_pipeline(&self, number: usize) -> Pipeline {
+        Pipeline::new(&self.cluster, &format!("{}-{number}", self.namespace()))
     }
 
     /// A good pipeline: every line of the scene's namespace, parsed, to its backend.

@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod inspector;
 pub mod ledger;
+pub mod sample;
 pub mod writer;
 
 use std::net::Ipv4Addr;

@@ -1,7 +1,7 @@
-//! Which changes the gates stop, and which they let through.
+//! What the gates do to the records and to status. `changes.rs` has which changes they stop.
 
 use anyhow::Result;
-use lockrise_e2e::harness::spec::{self, DEBUG_FILTER, HEALTH_CHECK_FILTER, INVERTED_FILTER};
+use lockrise_e2e::harness::spec::{self, HEALTH_CHECK_FILTER, INVERTED_FILTER};
 use lockrise_e2e::harness::{Role, Scene, Status};
 use lockrise_e2e::line::Line;
 use lockrise_e2e::wait;
@@ -38,6 +38,8 @@ fn a_shadow_step_refuses_an_inverted_filter_and_harms_nothing() -> Result<()> {
     for part in ["maxDropped", "processors[1]", "expect"] {
         assert!(status.message.contains(part), "{part} is not in: {}", status.message);
     }
+    let dropped = &status.comparison["gates"][0];
+    assert_eq!((&dropped["name"], &dropped["result"]), (&json!("maxDropped"), &json!("Failed")), "{dropped}");
     scene.pipeline.await_everywhere(&stable)?;
 
     let books = scene.finish_exactly(|_| true)?.books;
@@ -63,30 +65,6 @@ fn a_drop_is_refused_until_it_is_declared() -> Result<()> {
 }
 
 #[test]
-fn a_declaration_excuses_only_what_it_describes() -> Result<()> {
-    let _turn = turn::shared()?;
-    let scene = Scene::new("overreach")?;
-    scene.start(&scene.spec())?;
-
-    let mut rollout = shadow_then_canary();
-    rollout["expect"] = json!({"dropped": HEALTH_CHECK_FILTER});
-    scene.pipeline.apply(&spec::changed(&scene.spec(), spec::drop_when(INVERTED_FILTER), rollout))?;
-    scene.pipeline.await_phase("RolledBack")?;
-    scene.finish_exactly(|_| true).map(drop)
-}
-
-#[test]
-fn a_debug_filter_passes_undeclared() -> Result<()> {
-    let _turn = turn::shared()?;
-    let scene = Scene::new("debug")?;
-    let stable = scene.start(&scene.spec())?;
-
-    let change = spec::changed(&scene.spec(), spec::drop_when(DEBUG_FILTER), shadow_then_canary());
-    assert_ne!(scene.pipeline.roll_out(&change)?, stable);
-    finish_with_filter(&scene, |line| line.level() == "debug")
-}
-
-#[test]
 fn a_step_waits_for_min_records_and_then_goes_on() -> Result<()> {
     let _turn = turn::shared()?;
     let scene = Scene::new("evidence")?;
@@ -107,6 +85,13 @@ fn a_step_waits_for_min_records_and_then_goes_on() -> Result<()> {
     let is_short = |status: &Status| status.message.contains("100 records") && status.message.contains("minRecords");
     let waiting = scene.pipeline.await_status("short of records", is_short)?;
     assert_eq!((waiting.phase.as_str(), &waiting.stable_revision), ("Progressing", &stable));
+    let idle = json!(Vec::from_iter(
+        ["backend", "web-2", "web-3"]
+            .iter()
+            .take(scene.writers.len())
+            .map(|name| format!("{}/{name}", scene.namespace()))
+    ));
+    scene.pipeline.await_status("listing the idle workloads", |status| status.comparison["unverified"] == idle)?;
 
     scene.writers.iter().try_for_each(|writer| writer.set_rate(200))?;
     assert_eq!(scene.pipeline.await_ready()?.stable_revision, candidate);

@@ -2,6 +2,7 @@
 //!
 //! `damage` and `full_disk` run the same agent program alone, on this machine.
 
+mod changes;
 mod damage;
 mod decisions;
 mod delivery;

@@ -29,7 +29,9 @@ pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expe
     for (remedy, _) in remedies.into_iter().filter(|(it, _)| seen.insert((it.declaration, &it.text))) {
         match (remedy.declaration, room.checked_sub(remedy.text.len() + " || ".len())) {
             (Declaration::RemovedFields, _) => add_fields(&mut expect, comparison),
-            (Declaration::Relabelled, _) => expect.relabelled.extend(serde_json::from_value::<Label>(json!(remedy.text))),
+            (Declaration::Relabelled, _) => {
+                expect.relabelled.extend(serde_json::from_value::<Label>(json!(remedy.text)))
+            }
             (declaration, Some(left)) => {
                 added.entry(declaration).or_default().push(&remedy.text);
                 room = left;
