@@ -34,14 +34,16 @@ unit-test: ## Run the tests that need no cluster
 cluster-test: PROFILE = dev
 cluster-test: ## Start a cluster, run its tests and clean up (TEST=name picks some)
 	$(MAKE) --no-print-directory build PROFILE=$(PROFILE)
-	e2e/with-lockrise $(PROGRAMS) cargo test --locked --offline --workspace --all-features --test cluster -- \
-		--test-threads $(TEST_THREADS) $(TEST)
+	e2e/tools lua5.1 >/dev/null
+	e2e/with-lockrise $(PROGRAMS) cargo test --locked --offline --workspace --all-features --test cluster \
+		--test uninstall -- --test-threads $(TEST_THREADS) $(TEST) \
+		$(if $(filter existing,$(CLUSTER)),--skip on_the_local_cluster)
 
-lint: ## Check the Rust, the scripts and the chart
+lint: ## Check the Rust, the scripts, the chart and the Lua
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	tools=$$(e2e/tools shellcheck helm) && PATH=$$tools:$$PATH && \
-		shellcheck $(SCRIPTS) && helm lint --strict charts/lockrise
+	tools=$$(e2e/tools shellcheck helm luacheck) && PATH=$$tools:$$PATH && \
+		shellcheck $(SCRIPTS) && helm lint --strict charts/lockrise && luacheck --std lua51 examples/gitops/*.lua
 
 generate: ## Write the CRDs, in crds/ and in the chart, from the Rust types
 	cargo run -p lockrise-operator -- crds --out crds --out charts/lockrise/crds

@@ -202,6 +202,10 @@ spec:
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: set exactly one of parseJson, drop and removeFields
+                    rule: "(has(self.parseJson) ? 1 : 0) + (has(self.drop) ? 1 : 0) + (has(self.removeFields) ? 1 : 0) == 1"
+                maxItems: 256
                 type: array
               rollout:
                 description: >-
@@ -517,6 +521,10 @@ spec:
                                         - name
                                         type: object
                                         x-kubernetes-preserve-unknown-fields: true
+                                        x-kubernetes-validations:
+                                        - message: set exactly one of value, secretKeyRef and resourceAttribute
+                                          rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.resourceAttribute) ? 1 : 0) == 1"
+                                      maxItems: 32
                                       type: array
                                     protocol:
                                       description: HTTP (the default) or GRPC. Both carry protobuf.
@@ -584,6 +592,9 @@ spec:
                               - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: set exactly one of otlp and file
+                                rule: "(has(self.otlp) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
                             nodeSelector:
                               description: Only nodes with these labels are eligible.
                               properties:
@@ -802,6 +813,10 @@ spec:
                                         - name
                                         type: object
                                         x-kubernetes-preserve-unknown-fields: true
+                                        x-kubernetes-validations:
+                                        - message: set exactly one of value, secretKeyRef and resourceAttribute
+                                          rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.resourceAttribute) ? 1 : 0) == 1"
+                                      maxItems: 32
                                       type: array
                                     protocol:
                                       description: HTTP (the default) or GRPC. Both carry protobuf.
@@ -869,6 +884,9 @@ spec:
                               - name
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: set exactly one of otlp and file
+                                rule: "(has(self.otlp) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
                             nodeSelector:
                               description: Only nodes with these labels are eligible.
                               properties:
@@ -932,6 +950,10 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: set exactly one of shadow, canary, pause and waitFor
+                        rule: "(has(self.shadow) ? 1 : 0) + (has(self.canary) ? 1 : 0) + (has(self.pause) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) == 1"
+                    maxItems: 64
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1013,6 +1035,10 @@ spec:
                             - name
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: set exactly one of value, secretKeyRef and resourceAttribute
+                              rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.resourceAttribute) ? 1 : 0) == 1"
+                          maxItems: 32
                           type: array
                         protocol:
                           description: HTTP (the default) or GRPC. Both carry protobuf.
@@ -1080,6 +1106,11 @@ spec:
                   - name
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: set exactly one of otlp and file
+                    rule: "(has(self.otlp) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                maxItems: 32
+                minItems: 1
                 type: array
               sources:
                 description: Where records come from.
@@ -1335,6 +1366,11 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-validations:
+                  - message: set exactly one of podLogs and files
+                    rule: "(has(self.podLogs) ? 1 : 0) + (has(self.files) ? 1 : 0) == 1"
+                maxItems: 256
+                minItems: 1
                 type: array
             required:
             - sources
@@ -1725,6 +1761,7 @@ spec:
                               required:
                               - name
                               type: object
+                            maxItems: 32
                             type: array
                           protocol:
                             description: HTTP (the default) or GRPC. Both carry protobuf.

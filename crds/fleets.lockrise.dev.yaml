@@ -139,6 +139,9 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: set at most one of hostPath, emptyDir and persistentVolumeClaim
+                  rule: "(has(self.hostPath) ? 1 : 0) + (has(self.emptyDir) ? 1 : 0) + (has(self.persistentVolumeClaim) ? 1 : 0) <= 1"
               supplementalGroups:
                 description: >-
                   Groups that agents join, to read files that root does not own, such as 4 for

@@ -8,6 +8,10 @@ image:
   pullSecrets: []
 
 operator:
+  # One leads. The others stand by, and all serve the webhook.
+  replicas: 2
+  # How long each CA is valid, from 1h to 365d. Another takes over twice in that time.
+  certificateLifetime: 365d
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -15,6 +19,12 @@ operator:
     kubernetes.io/os: linux
   tolerations: []
   priorityClassName: ""
+
+# Refuses a bad spec when it is applied. Without it, the object's status explains the mistake.
+webhook:
+  enabled: true
+  # The most that a webhook which does not answer delays a change of a spec.
+  timeoutSeconds: 3
 
 # The Fleet named `default`, which a pipeline uses unless it names another.
 defaultFleet:

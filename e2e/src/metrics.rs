@@ -56,7 +56,8 @@ impl Metrics {
         })
     }
 
-    fn sum(&self, name: &str, labels: &[(&str, &str)]) -> Result<u64> {
+    /// The sum of the samples that have these labels.
+    pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> Result<u64> {
         let value = |sample: &str| sample.rsplit(' ').next().and_then(|value| value.parse::<u64>().ok());
         self.samples(name, labels).map(|sample| value(sample).with_context(|| format!("{name}{sample}"))).sum()
     }

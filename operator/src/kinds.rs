@@ -6,6 +6,18 @@ use lockrise_api::{GROUP, VERSION};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+pub enum Kind {
+    ClusterPipeline,
+    Fleet,
+}
+
+impl Kind {
+    pub fn of(resource: &ApiResource) -> Self {
+        if *resource == fleet() { Self::Fleet } else { Self::ClusterPipeline }
+    }
+}
+
 pub fn cluster_pipeline() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSION, "ClusterPipeline"))
 }

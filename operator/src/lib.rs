@@ -2,6 +2,9 @@
 //!
 //! Decisions are pure: `rollout`, `roster` and the builders in `fleet`. The other modules do the I/O around them.
 
+mod admission;
+mod certificates;
+mod cleanup;
 mod conditions;
 mod control;
 mod controller;
@@ -10,53 +13,86 @@ mod events;
 mod fleet;
 mod hub;
 mod kinds;
+mod leader;
 mod membership;
+mod metadata;
+mod metrics;
 mod pipeline;
 mod probes;
 mod rollout;
 mod roster;
 mod secrets;
 mod settings;
+mod tls;
 mod watch;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Context as _;
 pub use settings::Settings;
 
 /// Our name in managed fields and events.
 const MANAGER: &str = "lockrise-operator";
+/// The pause before a failed request is made again.
+const RETRY: Duration = Duration::from_secs(2);
+/// A stopping replica answers for this long, while it is taken out of the webhook's Service.
+const LINGER: Duration = Duration::from_secs(1);
 
+/// What lasts as long as the process.
+#[derive(Clone)]
+struct Replica {
+    settings: Arc<Settings>,
+    metrics: Arc<metrics::Metrics>,
+    certificate: certificates::Serving,
+}
+
+/// What lasts for one term as leader.
 #[derive(Clone)]
 struct Context {
     client: kube::Client,
     settings: Arc<Settings>,
+    metrics: Arc<metrics::Metrics>,
     hub: Arc<hub::Hub>,
     events: events::Events,
 }
 
-/// Runs until something fails for good. All state is in the API server, so it may be stopped at any moment.
-pub async fn run(settings: Settings) -> anyhow::Result<()> {
-    let client = kube::Client::try_default().await.context("could not find the cluster's credentials")?;
-    let events = events::Events::start(client.clone());
-    let context = Context { client, settings: Arc::new(settings), hub: Arc::new(hub::Hub::new()), events };
-    let ready = Arc::new(AtomicBool::new(false));
+/// Runs until `stop`, or until something fails for good. All state is in the API server, so it may be killed at any
+/// moment.
+pub async fn run(settings: Settings, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let client = connect().await?;
+    let (serving, certificate) = tokio::sync::watch::channel(None);
+    let replica = Replica { settings: Arc::new(settings), metrics: Arc::new(metrics::Metrics::new()), certificate };
+    let campaign = async {
+        leader::campaign(client.clone(), &replica, stop).await?;
+        tokio::time::sleep(LINGER).await;
+        Ok(())
+    };
     tokio::select! {
-        result = probes::serve(context.settings.admin_addr, ready.clone()) => result,
-        result = operate(&context, &ready) => result,
+        result = probes::serve(&replica) => result,
+        result = admission::serve(&replica) => result,
+        () = certificates::follow(client.clone(), &replica.settings, &replica.metrics, serving) => Ok(()),
+        result = campaign => result,
     }
 }
 
-async fn operate(context: &Context, ready: &AtomicBool) -> anyhow::Result<()> {
-    let identity = control::certificates::establish(context).await.context("could not set up the certificates")?;
+async fn connect() -> anyhow::Result<kube::Client> {
+    kube::Client::try_default().await.context("could not find the cluster's credentials")
+}
+
+/// The leader's work. Its client is its own, so that no request outlives the term.
+async fn lead(Replica { settings, metrics, mut certificate }: Replica) -> anyhow::Result<()> {
+    let client = connect().await?;
+    let events = events::Events::start(client.clone());
+    let context = &Context { client, settings, metrics, hub: Arc::new(hub::Hub::new()), events };
+    tokio::spawn(leader::label::run(context.clone()));
+    tokio::spawn(certificates::keeper::run(context.clone()));
+    tokio::spawn(cleanup::run(context.clone()));
+    certificate.wait_for(Option::is_some).await?;
+
     tokio::spawn(fleet::run(context.clone()));
     tokio::join!(membership::start(context), secrets::start(context));
     pipeline::start(context).await;
-
     // Only now: to an agent, a pipeline or a Secret that is missing from an assignment has been deleted.
-    let listener = control::listen(context.settings.control_addr)?;
-    ready.store(true, Ordering::Relaxed);
-    tracing::info!(address = %context.settings.control_addr, "every pipeline is known, so agents may attach");
-    control::serve(context, identity, listener).await
+    control::serve(context, certificate).await
 }

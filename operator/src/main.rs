@@ -27,7 +27,8 @@ enum Command {
     },
 }
 
-#[tokio::main]
+// The leader's work has a runtime of its own.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let Arguments { command, settings } = Arguments::parse();
     if let Some(Command::Crds { out }) = command {
@@ -38,9 +39,11 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).init();
     // A container's first process ignores signals that it does not handle.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    tokio::select! {
-        result = lockrise_operator::run(settings) => result,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-    }
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    lockrise_operator::run(settings, stop).await
 }

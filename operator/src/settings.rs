@@ -1,10 +1,18 @@
 //! The operator's settings, and the names that it shares with the chart.
 
 use std::net::SocketAddr;
+use std::time::Duration;
+
+use crate::certificates::MIN_LIFETIME;
 
 /// The Service in front of the control server.
 const SERVICE: &str = "lockrise-operator";
 const SERVICE_PORT: u16 = 9443;
+const WEBHOOK_SERVICE: &str = "lockrise-webhook";
+pub const WEBHOOK_CONFIGURATION: &str = "lockrise";
+pub const LEASE: &str = "lockrise-operator";
+pub const OPERATOR_PODS: &str = "app.kubernetes.io/name=lockrise,app.kubernetes.io/component=operator";
+pub const LEADER_LABEL: &str = "lockrise.dev/leader";
 pub const AGENT_SERVICE_ACCOUNT: &str = "lockrise-agent";
 /// The Secret that holds the CA, and the ConfigMap that shows its certificate to agents.
 pub const CA_OBJECT: &str = lockrise_api::CA_SECRET;
@@ -15,6 +23,9 @@ pub struct Settings {
     /// The namespace of the operator, its agents and the history of revisions.
     #[arg(long, env = "LOCKRISE_NAMESPACE", default_value = "lockrise-system")]
     pub namespace: String,
+    /// This replica's pod, and its name in the election.
+    #[arg(long, env = "LOCKRISE_POD_NAME", default_value_t = format!("process-{}", std::process::id()))]
+    pub pod_name: String,
     /// The image of a Fleet that names none.
     #[arg(long, env = "LOCKRISE_AGENT_IMAGE", default_value = concat!("lockrise:", env!("CARGO_PKG_VERSION")))]
     pub agent_image: String,
@@ -24,15 +35,38 @@ pub struct Settings {
     /// Where agents attach.
     #[arg(long, env = "LOCKRISE_CONTROL_ADDR", default_value = "127.0.0.1:9443")]
     pub control_addr: SocketAddr,
-    /// Serves /healthz and /readyz.
+    /// Serves the admission webhook.
+    #[arg(long, env = "LOCKRISE_WEBHOOK_ADDR", default_value = "127.0.0.1:9444")]
+    pub webhook_addr: SocketAddr,
+    /// Serves /healthz, /readyz and /metrics.
     #[arg(long, env = "LOCKRISE_ADMIN_ADDR", default_value = "127.0.0.1:9471")]
     pub admin_addr: SocketAddr,
+    /// How long each CA is valid, from 1h to 365d. Another takes over twice in that time.
+    #[arg(long, env = "LOCKRISE_CERTIFICATE_LIFETIME", default_value = "365d", value_parser = lifetime)]
+    pub certificate_lifetime: Duration,
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    let lockrise_api::Duration(lifetime) = serde_json::from_value(text.into()).map_err(|error| error.to_string())?;
+    let least = lockrise_api::Duration(MIN_LIFETIME);
+    (lifetime >= least.0).then_some(lifetime).ok_or_else(|| format!("must be at least {least}"))
 }
 
 impl Settings {
+    #[cfg(test)]
+    pub fn example() -> Self {
+        use clap::{Args, FromArgMatches};
+        Self::from_arg_matches(&Self::augment_args(clap::Command::new("operator")).get_matches_from([""])).unwrap()
+    }
+
     /// The name that agents dial and verify.
     pub fn control_host(&self) -> String {
         format!("{SERVICE}.{}.svc", self.namespace)
+    }
+
+    /// The name that the API server verifies.
+    pub fn webhook_host(&self) -> String {
+        format!("{WEBHOOK_SERVICE}.{}.svc", self.namespace)
     }
 
     pub fn control_url(&self) -> String {

@@ -17,6 +17,11 @@ pub enum Change<K> {
     Complete,
 }
 
+/// Selects one object, which a role that names it may watch.
+pub fn named(name: &str) -> Config {
+    Config::default().fields(&format!("metadata.name={name}"))
+}
+
 pub fn changes<K>(api: Api<K>, config: Config) -> impl Stream<Item = Change<K>> + Send + Unpin
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,

@@ -4,5 +4,8 @@ kind: Fleet
 metadata:
   name: default
   labels: {{- include "lockrise.labels" . | nindent 4 }}
+  annotations:
+    # Helm cannot uninstall a release that has to delete an object whose CRD is gone. The agents stop all the same.
+    helm.sh/resource-policy: keep
 spec: {{- toYaml .Values.defaultFleet.spec | nindent 2 }}
 {{- end }}

@@ -14,7 +14,7 @@ rules:
   # The operator never writes to a spec.
   - apiGroups: [lockrise.dev]
     resources: [clusterpipelines, fleets]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [lockrise.dev]
     resources: [clusterpipelines/status, fleets/status]
     verbs: [update]
@@ -22,6 +22,11 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  # It keeps the webhook's caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [lockrise]
+    verbs: [get, list, watch, patch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -47,13 +52,27 @@ metadata:
 rules:
   - apiGroups: [apps]
     resources: [daemonsets]
-    verbs: [list, watch, create, patch]
+    verbs: [list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, create, delete]
+  # `patch` moves the leader's label.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # Here and below, some clusters ask for `delete` of whoever sets an object's owner.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [lockrise-operator]
+    verbs: [get, list, watch, update, patch, delete]
+  # It owns what the operator makes, which so goes with the chart.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [lockrise-agent]
+    verbs: [get]
   # Sinks' credentials. It asks only for those labelled lockrise.dev/sink-secret, which a role cannot express.
   - apiGroups: [""]
     resources: [secrets]
@@ -62,11 +81,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [lockrise-ca]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [lockrise-ca]
-    verbs: [list, watch, create, patch]
+    verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

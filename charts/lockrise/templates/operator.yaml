@@ -5,9 +5,10 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "lockrise.labels" . | nindent 4 }}
 spec:
-  # Each agent reports to one operator, so two would each see half of the evidence.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.operator.replicas }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "lockrise.operatorSelector" . | nindent 6 }}
   template:
@@ -28,6 +29,12 @@ spec:
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "lockrise.operatorSelector" . | nindent 14 }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -42,12 +49,18 @@ spec:
             - name: LOCKRISE_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            - name: LOCKRISE_POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - {name: LOCKRISE_CERTIFICATE_LIFETIME, value: {{ .Values.operator.certificateLifetime | quote }}}
             - {name: LOCKRISE_AGENT_IMAGE, value: {{ include "lockrise.image" . | quote }}}
             - {name: LOCKRISE_AGENT_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
             - {name: LOCKRISE_CONTROL_ADDR, value: "0.0.0.0:9443"}
+            - {name: LOCKRISE_WEBHOOK_ADDR, value: "0.0.0.0:9444"}
             - {name: LOCKRISE_ADMIN_ADDR, value: "0.0.0.0:9471"}
           ports:
             - {name: control, containerPort: 9443}
+            - {name: webhook, containerPort: 9444}
             - {name: admin, containerPort: 9471}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
@@ -70,8 +83,25 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "lockrise.labels" . | nindent 4 }}
 spec:
-  # The port opens only when the operator is ready, so agents need not wait for the next probe as well.
+  # The port opens only when the leader knows every pipeline, so agents need not wait for the next probe as well.
   publishNotReadyAddresses: true
-  selector: {{- include "lockrise.operatorSelector" . | nindent 4 }}
+  selector:
+    {{- include "lockrise.operatorSelector" . | nindent 4 }}
+    # The leader puts this on its own pod.
+    lockrise.dev/leader: "true"
   ports:
     - {name: control, port: 9443, targetPort: control}
+{{- if gt (int .Values.operator.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: lockrise-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "lockrise.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "lockrise.operatorSelector" . | nindent 6 }}
+{{- end }}

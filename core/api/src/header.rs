@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{FieldError, SecretKeyRef, is_default};
 
 /// Far above real sinks, and far below what an HTTP library can hold.
-const MAX_HEADERS: usize = 32;
+pub(crate) const MAX_HEADERS: usize = 32;
 /// These frame a message, or change how the reply is encoded.
 const RESERVED: [&str; 13] = [
     "accept-encoding",

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::revision::{MAX_PROCESSORS, MAX_SINKS, MAX_SOURCES};
 use crate::{Delivery, FieldError, Processor, RevisionSpec, Rollout, Sink, Source, from_value, is_default};
 
 pub const DEFAULT_FLEET: &str = "default";
@@ -15,12 +16,14 @@ pub struct PipelineSpec {
     #[serde(default = "default_fleet")]
     pub fleet: String,
     /// Where records come from.
+    #[schemars(length(min = 1, max = MAX_SOURCES))]
     pub sources: Vec<Source>,
     /// What is done to each record, in order.
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
-    #[schemars(with = "Vec<Processor>")]
+    #[schemars(with = "Vec<Processor>", length(max = MAX_PROCESSORS))]
     pub processors: Vec<Processor>,
     /// Where records go. Each sink gets every record.
+    #[schemars(length(min = 1, max = MAX_SINKS))]
     pub sinks: Vec<Sink>,
     /// What happens when a sink cannot keep up. In order: retry, spill to the disk buffer, shed, pause.
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Delivery, FieldError, Processor, ProcessorStep, SecretKeyRef, Sink, Source, is_default};
 
 // Far above real pipelines. They bound what one spec can cost every agent of a fleet.
-const MAX_SOURCES: usize = 256;
-const MAX_PROCESSORS: usize = 256;
-const MAX_SINKS: usize = 32;
+pub(crate) const MAX_SOURCES: usize = 256;
+pub(crate) const MAX_PROCESSORS: usize = 256;
+pub(crate) const MAX_SINKS: usize = 32;
 /// Names become metric labels and appear in status.
 const MAX_NAME_BYTES: usize = 63;
 

@@ -18,6 +18,7 @@ pub struct Rollout {
     /// The steps before every agent gets the change. The default is a shadow on 10% of the nodes, then canaries on 10%
     /// and 50%. `[]` goes straight to settling. A first revision goes live at once unless steps are listed.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = MAX_STEPS))]
     pub steps: Option<Vec<Step>>,
     /// How long the change is watched on every agent before it counts as stable. The default is 30s.
     pub settle: Duration,

@@ -62,6 +62,7 @@ pub struct OtlpSink {
     pub tls: Tls,
     /// Added to every request. Over gRPC they are metadata.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = header::MAX_HEADERS))]
     pub headers: Vec<Header>,
 }
 

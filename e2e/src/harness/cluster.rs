@@ -1,8 +1,6 @@
 //! The way into the cluster. Changes go through kubectl, as a user's do. Polling goes through a client, which is
 //! cheaper. Pods are reached through the API server, so this works from any machine that has a kubeconfig.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,17 +82,16 @@ impl Drop for Applied {
     fn drop(&mut self) {
         // It waits for what the object owns, so that no later test meets its pods.
         let _ = kubectl(&["delete", "--cascade=foreground", "--timeout=2m", "--filename=-"], &self.0.to_string());
+        // A fleet's agents are not its own: the operator deletes them.
+        if let Some(fleet) = self.0["metadata"]["name"].as_str().filter(|_| self.0["kind"] == "Fleet") {
+            let own = format!("--selector=lockrise.dev/fleet={fleet}");
+            let _ = kubectl(&["wait", "--for=delete", "--timeout=2m", "-n", SYSTEM_NAMESPACE, "ds,pods", &own], "");
+        }
     }
 }
 
 fn kubectl(arguments: &[&str], input: &str) -> Result<String> {
-    let mut command = Command::new("kubectl");
-    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().context("starting kubectl")?;
-    child.stdin.take().context("kubectl has no input")?.write_all(input.as_bytes())?;
-    let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "kubectl {}: {}", arguments.join(" "), String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    super::program::run("kubectl", arguments, input)
 }
 
 pub(super) fn is_ready(pod: &Pod) -> bool {

@@ -3,10 +3,13 @@
 
 mod agents;
 mod cluster;
+pub mod health;
 mod inspector;
 mod manifests;
 mod namespace;
+mod operator;
 mod pipeline;
+pub mod program;
 mod scene;
 pub mod spec;
 mod writer;

@@ -2,6 +2,7 @@
 //!
 //! `damage` and `full_disk` run the same agent program alone, on this machine.
 
+mod certificates;
 mod changes;
 mod damage;
 mod decisions;
@@ -9,11 +10,15 @@ mod delivery;
 mod flood;
 mod full_disk;
 mod gates;
+mod gitops;
 mod health;
 mod invalid;
 mod local;
+mod machine;
 mod nodes;
 mod offsets;
+mod outage;
+mod replicas;
 mod schema;
 mod secrets;
 mod selection;

@@ -56,6 +56,7 @@ async fn supervise<C: Controller>(context: Context, mut loading: Option<Loading>
     let mut workers: HashMap<String, Running> = HashMap::new();
     let mut changes = changes(kinds::api(&context.client, &C::kind()), Config::default());
     while let Some(change) = changes.next().await {
+        context.metrics.observe(kinds::Kind::of(&C::kind()), &change);
         let (name, object) = match change {
             Change::Put(object) => (object.name_any(), Some(object)),
             Change::Gone(name) => (name, None),

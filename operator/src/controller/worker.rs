@@ -39,11 +39,14 @@ pub async fn run<C: Controller>(
     drop(loading);
 
     loop {
+        let began = std::time::Instant::now();
         let outcome = tokio::time::timeout(TIMEOUT, controller.reconcile(&mut record)).await;
+        let outcome = outcome.unwrap_or_else(|late| Err(kube::Error::Service(late.into())));
+        record.context.metrics.count_reconcile(kinds::Kind::of(&C::kind()), began, &outcome);
         if record.take_change() {
             controller.publish(&record);
         }
-        let wake_at = match outcome.unwrap_or_else(|late| Err(kube::Error::Service(late.into()))) {
+        let wake_at = match outcome {
             Ok(wake_at) => wake_at,
             // The watch normally wakes us sooner.
             Err(error) if kinds::is_outdated(&error) => Some(now() + RETRY),

@@ -1,5 +1,6 @@
 //! The CustomResourceDefinitions, generated from the types in `lockrise_api`.
 
+mod rules;
 mod schema;
 
 use std::path::Path;

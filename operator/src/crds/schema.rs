@@ -13,14 +13,14 @@ pub fn of_status<T: JsonSchema>() -> Value {
     generate::<T>(false)
 }
 
-fn generate<T: JsonSchema>(keep_unknown: bool) -> Value {
+fn generate<T: JsonSchema>(is_spec: bool) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    make_structural(&mut schema, keep_unknown);
+    make_structural(&mut schema, is_spec);
     schema
 }
 
-fn make_structural(schema: &mut Value, keep_unknown: bool) {
+fn make_structural(schema: &mut Value, is_spec: bool) {
     let Value::Object(schema) = schema else { return };
     remove_null(schema);
     // Defaults live in the Rust types. In the schema they would be written into objects, and show as drift.
@@ -36,15 +36,19 @@ fn make_structural(schema: &mut Value, keep_unknown: bool) {
     }
     let is_struct =
         schema.get("type").is_some_and(|kind| kind == "object") && !schema.contains_key("additionalProperties");
-    if keep_unknown && is_struct {
+    if is_spec && is_struct {
         schema.insert("x-kubernetes-preserve-unknown-fields".to_owned(), true.into());
+    }
+    let fields = schema.get("properties").and_then(Value::as_object).filter(|_| is_spec);
+    if let Some(rules) = fields.map(super::rules::for_fields).filter(|rules| !rules.is_empty()) {
+        schema.insert("x-kubernetes-validations".to_owned(), rules.into());
     }
     for (key, value) in schema {
         match (key.as_str(), value) {
             ("properties", Value::Object(fields)) => {
-                fields.values_mut().for_each(|field| make_structural(field, keep_unknown));
+                fields.values_mut().for_each(|field| make_structural(field, is_spec));
             }
-            ("items" | "additionalProperties", inner) => make_structural(inner, keep_unknown),
+            ("items" | "additionalProperties", inner) => make_structural(inner, is_spec),
             _ => {}
         }
     }

@@ -66,3 +66,27 @@ fn a_new_object_is_not_yet_observed() {
 fn each_fits_the_annotation_of_a_client_side_apply() {
     assert!(definitions().iter().all(|crd| crd.to_string().len() < 262_144));
 }
+
+/// A kind of source, processor, sink or step that is missing from `rules` would be refused by the API server.
+#[test]
+fn a_one_of_rule_names_every_variant() {
+    let mut ruled = Vec::new();
+    for (path, _, schema) in schemas() {
+        let Some(rule) = schema["x-kubernetes-validations"][0]["rule"].as_str() else { continue };
+        for (name, field) in schema["properties"].as_object().unwrap() {
+            assert!(field["type"] != "object" || rule.contains(&format!("has(self.{name})")), "{path}.{name}");
+        }
+        ruled.push(path);
+    }
+    for list in ["sources[]", "processors[]", "sinks[]", "sinks[].otlp.headers[]", "rollout.steps[]"] {
+        assert!(ruled.contains(&format!("ClusterPipeline.spec.{list}")), "{list} is not in {ruled:?}");
+    }
+}
+
+/// The API server prices a rule by how often it can run, and refuses a definition that may cost too much.
+#[test]
+fn every_list_around_a_rule_is_bounded() {
+    for (path, _, schema) in schemas().into_iter().filter(|(.., schema)| schema["type"] == "array") {
+        assert!(schema["maxItems"].is_u64() || !schema.to_string().contains("x-kubernetes-validations"), "{path}");
+    }
+}

@@ -1,13 +1,13 @@
 //! Builds the DaemonSet of a Node fleet.
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
-use kube::{Resource, ResourceExt};
 use lockrise_api::{FLEET_LABEL, FieldError, FleetSpec};
 use serde_json::{Value, json};
 
 use super::volumes::{CREDENTIALS, NODE_NAME, STATE, Volumes};
+use crate::MANAGER;
 use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, Settings, daemon_set_name};
-use crate::{MANAGER, kinds};
 
 const POD_LOGS: &str = "/var/log/pods";
 const ADMIN_PORT: u16 = 9470;
@@ -35,7 +35,7 @@ pub fn build(fleet: &DynamicObject, settings: &Settings) -> Result<Value, FieldE
             "name": daemon_set_name(&name),
             "namespace": settings.namespace,
             "labels": labels,
-            "ownerReferences": fleet.controller_owner_ref(&kinds::fleet()).as_slice(),
+            // No owner: `cleanup` gives it one, and deletes it with its Fleet.
         },
         "spec": {
             "selector": {"matchLabels": {FLEET_LABEL: name}},

@@ -1,16 +1,11 @@
 use k8s_openapi::api::apps::v1::DaemonSet;
 
 use super::*;
+use crate::kinds;
 
 fn built(name: &str, spec: Value) -> Result<Value, FieldError> {
-    let address = ([127, 0, 0, 1], 0).into();
-    let settings = Settings {
-        namespace: "logging".to_owned(),
-        agent_image: "lockrise:1".to_owned(),
-        agent_pull_policy: "IfNotPresent".to_owned(),
-        control_addr: address,
-        admin_addr: address,
-    };
+    let settings =
+        Settings { namespace: "logging".to_owned(), agent_image: "lockrise:1".to_owned(), ..Settings::example() };
     let mut fleet = DynamicObject::new(name, &kinds::fleet()).data(json!({"spec": spec}));
     fleet.metadata.uid = Some("uid".to_owned());
     let daemon_set = build(&fleet, &settings)?;
@@ -23,7 +18,7 @@ fn built(name: &str, spec: Value) -> Result<Value, FieldError> {
 fn the_default_agent_is_confined_and_finds_its_operator() {
     let daemon_set = built("edge", Value::Null).unwrap();
     assert_eq!(daemon_set["metadata"]["name"], "lockrise-agent-edge");
-    assert_eq!(daemon_set["metadata"]["ownerReferences"][0]["uid"], "uid");
+    assert_eq!(daemon_set["metadata"].get("ownerReferences"), None, "a second owner would keep it past an uninstall");
     let pod = &daemon_set["spec"]["template"]["spec"];
     assert_eq!(pod["volumes"][1]["hostPath"]["path"], "/var/lib/lockrise/edge");
     let agent = &pod["containers"][0];

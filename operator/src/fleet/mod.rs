@@ -37,6 +37,11 @@ pub async fn run(context: Context) {
         .await;
 }
 
+/// What admission can tell of a fleet without the API server.
+pub fn check(fleet: &DynamicObject, settings: &crate::Settings) -> Result<(), FieldError> {
+    daemon_set::build(fleet, settings).map(drop)
+}
+
 async fn reconcile(fleet: Arc<DynamicObject>, context: Arc<Context>) -> kube::Result<Action> {
     if fleet.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());

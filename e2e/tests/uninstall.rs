@@ -1,0 +1,116 @@
+//! Upgrades Lockrise, then removes it in each order. It is a program of its own, so that it runs after all other tests.
+
+use anyhow::{Context, Result, ensure};
+use lockrise_e2e::harness::health::await_verdicts;
+use lockrise_e2e::harness::program::{in_repository, run};
+use lockrise_e2e::harness::{Cluster, SYSTEM_NAMESPACE, spec};
+use lockrise_e2e::wait;
+use serde_json::{Value, json};
+
+const PIPELINE: &str = "clusterpipeline/left-behind";
+/// Everything that the chart or the operator puts in the namespace, but for history.
+const NAMESPACED: &str = "pods,daemonsets,deployments,services,leases,secrets,configmaps";
+
+fn helm(arguments: &[&str], input: &str) -> Result<String> {
+    run("helm", &[arguments, &["--namespace", SYSTEM_NAMESPACE]].concat(), input)
+}
+
+fn kubectl(arguments: &[&str]) -> Result<String> {
+    run("kubectl", &[arguments, &["--namespace", SYSTEM_NAMESPACE]].concat(), "")
+}
+
+fn install(command: &str, values: &Value) -> Result<()> {
+    let chart = in_repository("charts/lockrise");
+    helm(&[command, "lockrise", &chart, "--values=-", "--wait", "--timeout=3m"], &values.to_string()).map(drop)
+}
+
+fn object(kind: &str, spec: Value) -> Value {
+    let metadata = json!({"name": "left-behind", "labels": {"lockrise.dev/e2e": "true"}});
+    json!({"apiVersion": "lockrise.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+fn pipeline(condition: &str) -> Value {
+    let (sources, sinks) = (json!([{"podLogs": {"namespaces": ["none"]}}]), json!([{"name": "out", "file": {}}]));
+    object("ClusterPipeline", json!({"sources": sources, "processors": [spec::drop_when(condition)], "sinks": sinks}))
+}
+
+/// Waits until no object of these kinds has Lockrise in its name.
+fn await_none(kinds: &str) -> Result<()> {
+    wait::until(&format!("{kinds} to be gone"), || {
+        let names = kubectl(&["get", kinds, "--output=name"])?;
+        ensure!(!names.contains("lockrise"), "{names}");
+        Ok(())
+    })
+}
+
+fn delete_crds() -> Result<()> {
+    kubectl(&["delete", "--timeout=2m", "--filename", &in_repository("crds")]).map(drop)
+}
+
+fn upgrade(cluster: &Cluster, values: &mut Value) -> Result<()> {
+    let webhook =
+        || kubectl(&["get", "validatingwebhookconfiguration/lockrise", "--output=jsonpath={.metadata.generation}"]);
+    let (agents, before) = (cluster.agents()?, webhook()?);
+    values["operator"]["certificateLifetime"] = json!("300d");
+    install("upgrade", values)?;
+    cluster.leader()?;
+    assert_eq!(webhook()?, before, "Helm and the operator fought over the webhook's configuration");
+    assert_eq!(cluster.agents()?, agents);
+    Ok(())
+}
+
+/// What is left behind can be edited, and a new installation takes it up.
+fn chart_first(cluster: &Cluster, values: &Value) -> Result<()> {
+    cluster.apply(&object("Fleet", json!({"storage": {"emptyDir": {}, "bufferSize": "1Mi"}})))?;
+    cluster.apply(&pipeline(spec::DEBUG_FILTER))?;
+    kubectl(&["wait", "--for=condition=Ready", "--timeout=2m", PIPELINE, "fleet.lockrise.dev/left-behind"])?;
+    let stable = kubectl(&["get", PIPELINE, "--output=jsonpath={.status.stableRevision}"])?;
+
+    helm(&["uninstall", "lockrise"], "")?;
+    await_none(&format!("{NAMESPACED},validatingwebhookconfigurations,clusterroles,clusterrolebindings"))?;
+    kubectl(&["delete", "--timeout=2m", "fleet.lockrise.dev/left-behind"])?;
+    cluster.apply(&pipeline("body +"))?;
+    // Its status still says Ready, of the spec before.
+    await_verdicts(PIPELINE, SYSTEM_NAMESPACE, (false, "InProgress", "Progressing"))?;
+
+    install("install", values)?;
+    kubectl(&["wait", "--for=jsonpath={.status.phase}=Invalid", "--timeout=2m", PIPELINE])?;
+    let message = kubectl(&["get", PIPELINE, "--output=jsonpath={.status.message}"])?;
+    assert!(message.contains("spec.processors[0].drop.when") && message.contains(&stable), "{message}");
+    wait::until("the new webhook to refuse an edit", || {
+        let edit = pipeline("body -").to_string();
+        run("kubectl", &["apply", "--dry-run=server", "--filename=-"], &edit).err().context("it was accepted")
+    })?;
+    kubectl(&["annotate", PIPELINE, "example.com/note=the spec is as bad as it was"]).map(drop)
+}
+
+fn crds_first(cluster: &Cluster) -> Result<()> {
+    cluster.agents()?;
+    delete_crds()?;
+    await_none("daemonsets,controllerrevisions")?;
+    helm(&["uninstall", "lockrise"], "")?;
+    await_none(NAMESPACED)
+}
+
+/// The webhook's configuration stays, with nothing behind it.
+fn namespace_first(cluster: &Cluster, values: &Value) -> Result<()> {
+    install("install", values)?;
+    cluster.apply(&pipeline(spec::DEBUG_FILTER))?;
+    kubectl(&["delete", "--timeout=2m", "namespace", SYSTEM_NAMESPACE])?;
+    kubectl(&["get", "validatingwebhookconfiguration/lockrise"])?;
+    cluster.apply(&pipeline("body +"))?;
+    delete_crds()?;
+    let kinds = "validatingwebhookconfigurations,clusterroles,clusterrolebindings";
+    kubectl(&["delete", kinds, "--selector=app.kubernetes.io/name=lockrise"])?;
+    await_none(&format!("{kinds},crds,namespaces"))
+}
+
+#[test]
+fn an_upgrade_disturbs_nothing_and_no_order_of_uninstalling_leaves_anything_stuck() -> Result<()> {
+    let cluster = &Cluster::connect()?;
+    let mut values = serde_json::from_str(&helm(&["get", "values", "lockrise", "--output=json"], "")?)?;
+    upgrade(cluster, &mut values).context("upgrading")?;
+    chart_first(cluster, &values).context("with the chart removed first")?;
+    crds_first(cluster).context("with the CRDs removed first")?;
+    namespace_first(cluster, &values).context("with the namespace removed first")
+}
