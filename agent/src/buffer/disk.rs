@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate, fstatvfs};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::space::{BLOCK_BYTES, Extent, Space};
+use super::space::{Extent, Space};
 
 /// Left free for the offsets, which matter more than the buffer.
 const RESERVE_BYTES: u64 = 16 << 20;
@@ -25,10 +25,8 @@ pub struct Disk {
 impl Disk {
     /// Does no I/O. `stored` are the entries that the state refers to.
     pub fn new<'a>(path: PathBuf, bytes: u64, stored: impl Iterator<Item = &'a Extent>) -> Self {
-        let blocks = u32::try_from(bytes / BLOCK_BYTES).unwrap_or(u32::MAX);
-        let space = Space::new(blocks);
-        stored.for_each(|extent| space.claim(extent));
-        Self { path, capacity: u64::from(blocks) * BLOCK_BYTES, space, is_allocated: AtomicBool::new(false) }
+        let space = Space::new(bytes, &Vec::from_iter(stored));
+        Self { path, capacity: space.capacity(), space, is_allocated: AtomicBool::new(false) }
     }
 
     pub fn capacity(&self) -> u64 {

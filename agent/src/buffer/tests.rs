@@ -2,7 +2,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use tempfile::TempDir;
 
-use super::space::BLOCK_BYTES;
+use super::space::MIN_BLOCK_BYTES as BLOCK_BYTES;
 use super::*;
 
 const BLOCK: usize = BLOCK_BYTES as usize;
@@ -53,4 +53,23 @@ fn entries_outlive_a_restart_with_a_smaller_size_and_damage_is_seen() {
     assert_eq!((after.read(&first).unwrap(), after.read(&last).unwrap()), (None, Some(vec![3])));
     std::fs::remove_file(dir.path().join("buffer")).unwrap();
     assert_eq!(after.read(&last).unwrap(), None);
+}
+
+#[test]
+fn a_small_buffer_has_small_blocks_and_entries_outlive_a_change_of_them() {
+    const LARGE: u64 = 64 << 10;
+    for (blocks_before, blocks_after, taken) in [(LARGE, 16, 16 << 10), (16, LARGE, 4 << 10)] {
+        let dir = TempDir::new().unwrap();
+        let before = disk(&dir, blocks_before, &[]);
+        let [first, second] = [1, 2].map(|byte| stored(&before.write(&[byte; 100]).unwrap()));
+        assert_eq!(first.bytes(), taken);
+
+        let after = disk(&dir, blocks_after, &[&first, &second]);
+        drop(first);
+        after.save_began();
+        after.save_ended();
+        let room = (0..16 - taken / BLOCK_BYTES).map(|_| after.write(&[3; BLOCK]).unwrap());
+        let _held = Vec::from_iter(room);
+        assert_eq!(after.read(&second).unwrap(), Some(vec![2; 100]));
+    }
 }

@@ -9,7 +9,8 @@ use tokio::sync::oneshot;
 
 use super::{Disk, Extent};
 
-/// With no I/O class set, Linux takes a thread's I/O priority from its niceness. This is the lowest.
+/// With no I/O class set, Linux takes a thread's I/O priority from its niceness. This gives the lowest level of the
+/// best-effort class. The idle class would starve the buffer on a flooded disk, which is when it is needed.
 const NICENESS: i32 = 19;
 
 type Write = (Vec<u8>, oneshot::Sender<io::Result<Extent>>);

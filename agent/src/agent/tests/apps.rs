@@ -73,7 +73,7 @@ fn plain_files_stay_with_stable() {
 
 #[test]
 fn a_mistyped_endpoint_holds_up_no_other_app_with_or_without_a_buffer() {
-    for buffer_bytes in [128 << 10, 0] {
+    for buffer_bytes in [32 << 10, 0] {
         let mut town = Town::new(Limits { buffer_bytes, ..Limits::default() }, canary(moved(), &["shop"]));
         town.rig.down.insert("b");
         (0..9).for_each(|number| town.say(&number.to_string()));
@@ -91,7 +91,7 @@ fn a_mistyped_endpoint_holds_up_no_other_app_with_or_without_a_buffer() {
 #[test]
 fn stable_keeps_its_backlog_and_room_in_the_buffer_beside_a_failing_candidate() {
     let discarding = release("moved", json!({"sinks": [sink("b", "b")], "delivery": {"whenFull": "DropOldest"}}));
-    let mut town = Town::new(Limits { buffer_bytes: 128 << 10, ..Limits::default() }, stable(good()));
+    let mut town = Town::new(Limits { buffer_bytes: 32 << 10, ..Limits::default() }, stable(good()));
     town.rig.down.extend(["a", "b"]);
     town.say("0");
     town.rig.assign(canary(discarding, &["shop"]));

@@ -50,7 +50,7 @@ impl Model {
         let mut rng = Rng::with_seed(seed);
         let job_bytes = [37, 300, usize::MAX][rng.usize(..3)];
         // None, one that fills, and one that does not.
-        let buffer_bytes = [0, 64 << 10, 1 << 20][rng.usize(..3)];
+        let buffer_bytes = [0, 16 << 10, 1 << 20][rng.usize(..3)];
         let rig = Rig::open(TempDir::new().unwrap(), Limits { job_bytes, buffer_bytes, ..Limits::default() });
         let apps = ["app", "app2"].map(|name| App::new(&rig, name, &mut rng)).into();
         let glob = rig.path(["logs/{app,app2}.log", "logs/*.log", "logs/*"][rng.usize(..3)]);

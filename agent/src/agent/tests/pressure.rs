@@ -11,7 +11,7 @@ use super::rig::{Limits, Rig, dropping, good, release, rolled_back, sink, stable
 use crate::testing::Container;
 
 /// Eight blocks, of which a lane may fill seven.
-const SMALL_BUFFER: u64 = 128 << 10;
+const SMALL_BUFFER: u64 = 32 << 10;
 
 fn delivering(delivery: Value, buffer_bytes: u64) -> (Rig, Container) {
     let release = release("good", json!({"processors": [{"parseJson": {}}], "delivery": delivery}));
@@ -105,7 +105,7 @@ fn a_damaged_entry_is_made_good_from_the_file_with_no_repeat() {
         say_in_outage(&mut rig, &mut app, numbers(0..3));
         rig.stop();
         let buffer = fs::File::options().write(true).open(rig.path("state/buffer")).unwrap();
-        blocks.iter().for_each(|block| buffer.write_all_at(&[0; 64], block * (16 << 10)).unwrap());
+        blocks.iter().for_each(|block| buffer.write_all_at(&[0; 64], block * (4 << 10)).unwrap());
         rig.start();
         app.say("3");
         recover(&mut rig);
@@ -217,7 +217,7 @@ fn damage_invents_no_part_of_a_record_that_spans_a_rotation() {
         rig.run(3);
         rig.stop();
         let buffer = fs::File::options().write(true).open(rig.path("state/buffer")).unwrap();
-        buffer.write_all_at(&[0; 64], block * (16 << 10)).unwrap();
+        buffer.write_all_at(&[0; 64], block * (4 << 10)).unwrap();
         rig.start();
         recover(&mut rig);
         assert_eq!(rig.sorted_bodies("a"), ["-1", "-2", "-3", "0"], "block {block}");
