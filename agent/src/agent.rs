@@ -218,6 +218,10 @@ impl Agent {
         Report { pipelines: assigned.map(|pipeline| pipeline.report(now)).collect() }
     }
 
+    pub fn stop_awaiting_save(&mut self) {
+        self.node.stop_awaiting_save();
+    }
+
     pub fn is_unsaved(&self) -> bool {
         self.is_unsaved
     }

@@ -148,6 +148,11 @@ impl Node {
         !self.unstored.is_empty()
     }
 
+    /// For when the disk is too slow to wait for.
+    pub fn stop_awaiting_save(&mut self) {
+        self.unstored.clear();
+    }
+
     pub fn save_began(&mut self) {
         self.storing = self.unstored.iter().copied().collect();
     }

@@ -159,7 +159,7 @@ impl Catalog {
     /// Takes handles from the files least at risk, and gives them to the others.
     fn balance_handles(&mut self) {
         if !std::mem::take(&mut self.is_unbalanced) {
-            return;
+            return self.handles.recount();
         }
         let safest = self.handles.least_at_risk(self.logs().flat_map(|log| &log.files));
         // What is given up now may close only when the next snapshot has replaced the last.

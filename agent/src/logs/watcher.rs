@@ -48,8 +48,12 @@ impl Watcher {
     ) -> io::Result<Self> {
         let ((bell_end, bell), (file_sets, receiver)) = (io::pipe()?, mpsc::channel());
         let inputs = Inputs { needs, file_sets: receiver, bell: bell_end };
-        let thread =
-            std::thread::Builder::new().name("catalog".into()).spawn(move || run(catalog, events, &inputs, &logs))?;
+        let runtime = tokio::runtime::Handle::current();
+        let thread = std::thread::Builder::new().name("catalog".into()).spawn(move || {
+            // Its chores run on the runtime's threads.
+            let _entered = runtime.enter();
+            run(catalog, events, &inputs, &logs)
+        })?;
         Ok(Self { file_sets, bell, thread })
     }
 

@@ -22,6 +22,8 @@ use crate::store::Store;
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// A new file is not read until its id is stored.
 const SAVE_SOONER: Duration = Duration::from_millis(300);
+/// Or until it has waited this long. Only a crash during a slower save repeats its records under new ids.
+const SAVE_PATIENCE: Duration = Duration::from_millis(600);
 /// Soon enough for a gate to fail at once, and seldom enough to cost nothing.
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 /// A sink's failure is no event, so it is looked for.
@@ -58,6 +60,8 @@ pub struct Work {
     is_saving: bool,
     is_save_failing: bool,
     next_save: Instant,
+    /// Since when new files have waited for a save.
+    save_awaited: Option<Instant>,
     next_report: Instant,
 }
 
@@ -69,6 +73,7 @@ impl Work {
             is_saving: false,
             is_save_failing: false,
             next_save: now,
+            save_awaited: None,
             next_report: now,
         }
     }
@@ -96,6 +101,10 @@ impl Supervisor {
         let now = Instant::now();
         let mut clock = Clock::at(now);
         self.vitals.beat(now);
+        self.work.save_awaited = self.agent.node().awaits_save().then(|| self.work.save_awaited.unwrap_or(now));
+        if self.work.save_awaited.take_if(|since| clock.has_passed(*since + SAVE_PATIENCE)).is_some() {
+            self.agent.stop_awaiting_save();
+        }
         for order in self.agent.dispatch(&mut clock) {
             (self.work.in_flight, self.work.last_order) = (self.work.in_flight + 1, now);
             self.courier.carry_out(order);
@@ -173,7 +182,7 @@ impl Supervisor {
 
     /// Delivery goes on without saves: the cost of a restart is then a repeat, not a loss.
     fn note_save(&mut self, result: io::Result<()>) {
-        self.work.is_saving = false;
+        (self.work.is_saving, self.work.save_awaited) = (false, None);
         match (&result, std::mem::replace(&mut self.work.is_save_failing, result.is_err())) {
             (Err(error), false) => tracing::error!(%error, "cannot store offsets; a restart would repeat records"),
             (Ok(()), true) => tracing::info!("offsets are stored again"),

@@ -17,5 +17,6 @@ mod pressure;
 mod reading;
 mod rig;
 mod rollback;
+mod slow_disk;
 mod stage;
 mod stored_state;
