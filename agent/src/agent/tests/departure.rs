@@ -21,7 +21,7 @@ fn is_freed(rig: &Rig) -> bool {
 
 /// Deleted in an outage, with lines 0 to 3 buffered and lines 4 and 5 unread. Line 6 is written afterwards.
 fn deleted_in_outage() -> (Rig, Container) {
-    let mut rig = Rig::with(Limits { buffer_bytes: 64 << 10, ..Limits::default() }, stable(good()));
+    let mut rig = Rig::with(Limits { buffer_bytes: 16 << 10, ..Limits::default() }, stable(good()));
     let mut app = rig.container("shop", "web");
     rig.down.insert("a");
     for number in 0..6 {
