@@ -50,7 +50,7 @@ impl Candidate {
         if OTHER_ARCHIVES.iter().any(|magic| raw.starts_with(magic)) {
             return Err(io::Error::other("it is compressed, and not with gzip"));
         }
-        let gzip = raw.starts_with(GZIP_MAGIC) || GZIP_MAGIC.starts_with(&raw);
+        let gzip = raw.starts_with(GZIP_MAGIC) || raw == GZIP_MAGIC[..1];
         // The kubelet writes a gzip through such a name.
         if gzip && entry.path.extension().is_some_and(|extension| extension == "tmp") {
             return Ok(None);

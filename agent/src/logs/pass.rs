@@ -84,6 +84,9 @@ impl<'a> Pass<'a> {
         let last_seen = missing.filter(|file| file.place == Place::Unlisted).map(LogFile::modified).min();
         self.earliest_copy = last_seen.and_then(|time| time.checked_sub(search::COPY_TIME)).unwrap_or(UNIX_EPOCH);
 
+        if !unsettled.is_empty() {
+            self.survey.forget_entries();
+        }
         for key in &unsettled {
             self.step(tracker, key, |log, index, pass| {
                 pass.resolve_names(log);

@@ -53,6 +53,7 @@ pub(super) fn by_inode(log: &mut Log, index: &Index, pass: &mut Pass) {
 
 /// Follows gzips, copies, and files that have the same content under a new inode.
 pub(super) fn by_content(log: &mut Log, index: &Index, pass: &mut Pass) {
+    let escapes = pass.survey.escapes;
     for at in 0..log.files.len() {
         let file = log.files[at].clone();
         if !matches!(file.place, Place::Unlisted | Place::Kept) {
@@ -88,7 +89,7 @@ pub(super) fn by_content(log: &mut Log, index: &Index, pass: &mut Pass) {
         });
     }
     if log.has(|place| place == Place::Unlisted) {
-        let is_conclusive = pass.survey.has_seen_all_beside(&log.hops);
+        let is_conclusive = pass.survey.escapes == escapes && pass.survey.has_seen_all_beside(&log.hops);
         let missing = log.files.iter_mut().filter(|file| file.place == Place::Unlisted);
         missing.for_each(|file| file.note_vain_search(is_conclusive));
     }

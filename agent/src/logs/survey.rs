@@ -46,12 +46,14 @@ pub(super) struct Survey {
     pub failures: BTreeMap<PathBuf, io::Error>,
     /// How often a file could not be looked at, or had moved on. What was decided meanwhile may be incomplete.
     pub setbacks: u64,
+    /// The setbacks in which a file had moved on.
+    pub escapes: u64,
 }
 
 impl Survey {
     pub fn new(own: Arc<OwnFiles>) -> Self {
         let (real_folders, listings, subfolders, entries, failures) = Default::default();
-        Self { own, real_folders, listings, subfolders, entries, failures, setbacks: 0 }
+        Self { own, real_folders, listings, subfolders, entries, failures, setbacks: 0, escapes: 0 }
     }
 
     /// Keeps a pass over very many logs small.
@@ -64,6 +66,11 @@ impl Survey {
         }
     }
 
+    /// A listing vouches only for the files that were looked at after it was made.
+    pub fn forget_entries(&mut self) {
+        self.entries.clear();
+    }
+
     /// Notes a failure, so that it is reported and tried again.
     pub fn check<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
         let error = match result {
@@ -71,7 +78,9 @@ impl Survey {
             Err(error) => error,
         };
         self.setbacks += 1;
-        if !is_absent(&error) {
+        if is_absent(&error) {
+            self.escapes += 1;
+        } else {
             self.failures.insert(path.to_owned(), error);
         }
         None
