@@ -51,8 +51,9 @@ generate: ## Write the CRDs, in crds/ and in the chart, from the Rust types
 image: build ## Pack the product's image into target/lockrise.tar (IMAGE=name:tag)
 	e2e/image product $(PROGRAMS) $(TARGET)/lockrise.tar $(or $(IMAGE),localhost/lockrise:dev)
 
-test-image: build ## Pack the test pods' image into target/lockrise-e2e.tar (TEST_IMAGE=name:tag)
+test-image: build ## Pack the tests' images into target/lockrise-e2e*.tar (TEST_IMAGE=name:tag)
 	e2e/image test $(PROGRAMS) $(TARGET)/lockrise-e2e.tar $(or $(TEST_IMAGE),localhost/lockrise-e2e:dev)
+	e2e/image crash $(PROGRAMS) $(TARGET)/lockrise-e2e-crash.tar $(or $(TEST_IMAGE),localhost/lockrise-e2e:dev)-crash
 
 bench: build ## Run the benchmarks (BENCH=names picks some; see docs/benchmarks.md)
 ifneq ($(WORKLOADS),)

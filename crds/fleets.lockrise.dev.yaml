@@ -15,8 +15,17 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
+      type: string
+    - jsonPath: .status.stableRevision
+      name: Stable
+      type: string
+    - jsonPath: .status.candidateRevision
+      name: Candidate
       type: string
     - jsonPath: .status.desiredAgents
       name: Desired
@@ -36,7 +45,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: A set of agents that run pipelines.
+        description: >-
+          A set of agents that run pipelines. A change is staged, and taken back if it
+          does harm.
         properties:
           spec:
             description: A set of agents, and how their pods are run.
@@ -98,6 +109,650 @@ spec:
                       x-kubernetes-int-or-string: true
                     description: "What the scheduler sets aside, such as `cpu: 50m`."
                     type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              rollout:
+                description: How a change to any other field reaches the nodes.
+                properties:
+                  analysis:
+                    description: The gates that a change must pass.
+                    properties:
+                      maxDropped:
+                        description: >-
+                          The share of the new agents' records that backends may refuse, beyond the
+                          stable agents'. The default is 5%.
+                        type: string
+                      maxSilence:
+                        description: >-
+                          How long a new agent may fail to start, or deliver nothing where the old one
+                          delivered. The default is 30s.
+                        type: string
+                      minRecords:
+                        description: >-
+                          A stage waits until its new agents have delivered this many records, unless no
+                          pipeline selects any log. The default is 100. 0 is off.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  onFailure:
+                    description: "What a failed gate does: Rollback (the default), or Pause, which leaves the candidate where it is."
+                    pattern: ^(?i)(Rollback|Pause)$
+                    type: string
+                  settle:
+                    description: >-
+                      How long the change is watched on every node before it counts as stable. The
+                      default is 30s.
+                    type: string
+                  steps:
+                    description: >-
+                      The steps before every node gets the change. A fleet takes only canary, without
+                      apps, and pause. The default is canaries on one node, on 10% and on 50%. `[]`
+                      goes straight to settling.
+                    items:
+                      description: One step. Set exactly one of `shadow`, `canary`, `pause` and `waitFor`.
+                      properties:
+                        canary:
+                          description: Compares both revisions on live logs while the candidate delivers.
+                          properties:
+                            apps:
+                              description: >-
+                                Only these containers get the candidate, and only nodes that run one are
+                                eligible.
+                              properties:
+                                containers:
+                                  description: Containers, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: Namespaces, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                namespaces:
+                                  description: Namespaces, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                selector:
+                                  description: Pods, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            duration:
+                              description: >-
+                                The least time that the step takes. The default is 30s. A gate that fails ends
+                                it early.
+                              type: string
+                            mirror:
+                              description: "In a shadow step: a sink that gets the candidate's output, to be looked at before the cut-over."
+                              properties:
+                                file:
+                                  description: A file on the node, or the agent's standard output.
+                                  properties:
+                                    path:
+                                      description: >-
+                                        The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                                        default) is standard output.
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: >-
+                                    Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                                    sink to a new endpoint.
+                                  type: string
+                                otlp:
+                                  description: An OpenTelemetry Protocol backend.
+                                  properties:
+                                    compression:
+                                      description: None (the default), Gzip or Zstd.
+                                      pattern: ^(?i)(None|Gzip|Zstd)$
+                                      type: string
+                                    endpoint:
+                                      description: >-
+                                        An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                                        already ends with it.
+                                      type: string
+                                    headers:
+                                      description: Added to every request. Over gRPC they are metadata.
+                                      items:
+                                        description: >-
+                                          A header of every request. It has exactly one of value, secretKeyRef and
+                                          resourceAttribute.
+                                        properties:
+                                          fallback:
+                                            description: >-
+                                              The whole value for a resource that lacks resourceAttribute. By default the
+                                              header is then left out.
+                                            type: string
+                                          name:
+                                            description: The header's name, such as Authorization or X-Scope-OrgID.
+                                            type: string
+                                          prefix:
+                                            description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                            type: string
+                                          resourceAttribute:
+                                            description: >-
+                                              Takes the value from this attribute of the records' resource, such as
+                                              k8s.namespace.name.
+                                            type: string
+                                          secretKeyRef:
+                                            description: Takes the value from a Secret, without white space at its ends.
+                                            properties:
+                                              key:
+                                                description: The key in that Secret.
+                                                type: string
+                                              name:
+                                                description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                                type: string
+                                            required:
+                                            - name
+                                            - key
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          value:
+                                            description: >-
+                                              A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                              the nodes.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        x-kubernetes-validations:
+                                        - message: set exactly one of value, secretKeyRef and resourceAttribute
+                                          rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.resourceAttribute) ? 1 : 0) == 1"
+                                      maxItems: 32
+                                      type: array
+                                    protocol:
+                                      description: HTTP (the default) or GRPC. Both carry protobuf.
+                                      pattern: ^(?i)(HTTP|GRPC)$
+                                      type: string
+                                    tls:
+                                      description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                                      properties:
+                                        ca:
+                                          description: >-
+                                            PEM certificates of the only authorities to trust. The default is the public
+                                            ones.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientCertificate:
+                                          description: The PEM certificate chain to present. It needs clientKey.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientKey:
+                                          description: The unencrypted PEM private key of clientCertificate.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        serverName:
+                                          description: >-
+                                            The name that the backend's certificate must have. The default is the
+                                            endpoint's host.
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - endpoint
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: set exactly one of otlp and file
+                                rule: "(has(self.otlp) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                            nodeSelector:
+                              description: Only nodes with these labels are eligible.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements that must all hold.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodes:
+                              description: >-
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%, or
+                                all of them if nodeSelector or apps is set. Nodes are spread over zones, and those
+                                with traffic come first.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        pause:
+                          description: Holds the rollout where it is. The gates stay on.
+                          properties:
+                            duration:
+                              description: "How long to hold. Without it, until the object is annotated `lockrise.dev/promote: <candidate revision>`."
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        shadow:
+                          description: >-
+                            Compares both revisions on recent and live logs. Stable delivers, so no record
+                            can be harmed.
+                          properties:
+                            apps:
+                              description: >-
+                                Only these containers get the candidate, and only nodes that run one are
+                                eligible.
+                              properties:
+                                containers:
+                                  description: Containers, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: Namespaces, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                namespaces:
+                                  description: Namespaces, by name.
+                                  items:
+                                    type: string
+                                  type: array
+                                selector:
+                                  description: Pods, by their labels.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist.
+                                            pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            duration:
+                              description: >-
+                                The least time that the step takes. The default is 30s. A gate that fails ends
+                                it early.
+                              type: string
+                            mirror:
+                              description: "In a shadow step: a sink that gets the candidate's output, to be looked at before the cut-over."
+                              properties:
+                                file:
+                                  description: A file on the node, or the agent's standard output.
+                                  properties:
+                                    path:
+                                      description: >-
+                                        The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                                        default) is standard output.
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                name:
+                                  description: >-
+                                    Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                                    sink to a new endpoint.
+                                  type: string
+                                otlp:
+                                  description: An OpenTelemetry Protocol backend.
+                                  properties:
+                                    compression:
+                                      description: None (the default), Gzip or Zstd.
+                                      pattern: ^(?i)(None|Gzip|Zstd)$
+                                      type: string
+                                    endpoint:
+                                      description: >-
+                                        An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                                        already ends with it.
+                                      type: string
+                                    headers:
+                                      description: Added to every request. Over gRPC they are metadata.
+                                      items:
+                                        description: >-
+                                          A header of every request. It has exactly one of value, secretKeyRef and
+                                          resourceAttribute.
+                                        properties:
+                                          fallback:
+                                            description: >-
+                                              The whole value for a resource that lacks resourceAttribute. By default the
+                                              header is then left out.
+                                            type: string
+                                          name:
+                                            description: The header's name, such as Authorization or X-Scope-OrgID.
+                                            type: string
+                                          prefix:
+                                            description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                            type: string
+                                          resourceAttribute:
+                                            description: >-
+                                              Takes the value from this attribute of the records' resource, such as
+                                              k8s.namespace.name.
+                                            type: string
+                                          secretKeyRef:
+                                            description: Takes the value from a Secret, without white space at its ends.
+                                            properties:
+                                              key:
+                                                description: The key in that Secret.
+                                                type: string
+                                              name:
+                                                description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                                type: string
+                                            required:
+                                            - name
+                                            - key
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          value:
+                                            description: >-
+                                              A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                              the nodes.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        x-kubernetes-validations:
+                                        - message: set exactly one of value, secretKeyRef and resourceAttribute
+                                          rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) + (has(self.resourceAttribute) ? 1 : 0) == 1"
+                                      maxItems: 32
+                                      type: array
+                                    protocol:
+                                      description: HTTP (the default) or GRPC. Both carry protobuf.
+                                      pattern: ^(?i)(HTTP|GRPC)$
+                                      type: string
+                                    tls:
+                                      description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                                      properties:
+                                        ca:
+                                          description: >-
+                                            PEM certificates of the only authorities to trust. The default is the public
+                                            ones.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientCertificate:
+                                          description: The PEM certificate chain to present. It needs clientKey.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        clientKey:
+                                          description: The unencrypted PEM private key of clientCertificate.
+                                          properties:
+                                            key:
+                                              description: The key in that Secret.
+                                              type: string
+                                            name:
+                                              description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                              type: string
+                                          required:
+                                          - name
+                                          - key
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        serverName:
+                                          description: >-
+                                            The name that the backend's certificate must have. The default is the
+                                            endpoint's host.
+                                          type: string
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - endpoint
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: set exactly one of otlp and file
+                                rule: "(has(self.otlp) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                            nodeSelector:
+                              description: Only nodes with these labels are eligible.
+                              properties:
+                                matchExpressions:
+                                  description: Requirements that must all hold.
+                                  items:
+                                    description: A requirement on one label.
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nodes:
+                              description: >-
+                                A count, or a share of the eligible nodes, rounded up. The default is 10%, or
+                                all of them if nodeSelector or apps is set. Nodes are spread over zones, and those
+                                with traffic come first.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        waitFor:
+                          description: >-
+                            Holds the rollout until the same release is stable on another cluster, and
+                            fails if it was rolled back there.
+                          properties:
+                            key:
+                              description: The key in that Secret. The default is `kubeconfig`.
+                              type: string
+                            kubeconfigSecret:
+                              description: >-
+                                A Secret in the operator's namespace that holds a kubeconfig, with no plugins
+                                and no references to files.
+                              type: string
+                            pipeline:
+                              description: The ClusterPipeline there. The default is this one's name.
+                              type: string
+                          required:
+                          - kubeconfigSecret
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: set exactly one of shadow, canary, pause and waitFor
+                        rule: "(has(self.shadow) ? 1 : 0) + (has(self.canary) ? 1 : 0) + (has(self.pause) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) == 1"
+                    type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               storage:
@@ -178,8 +833,592 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: How the fleet's agents are doing.
+            description: >-
+              Which revision the fleet's agents run, which is being rolled out, and how they
+              are doing.
             properties:
+              analysis:
+                description: "During a rollout: the gates of the last valid spec. They stay on while the spec is invalid."
+                properties:
+                  maxDropped:
+                    description: >-
+                      The share of the new agents' records that backends may refuse, beyond the
+                      stable agents'. The default is 5%.
+                    type: string
+                  maxSilence:
+                    description: >-
+                      How long a new agent may fail to start, or deliver nothing where the old one
+                      delivered. The default is 30s.
+                    type: string
+                  minRecords:
+                    description: >-
+                      A stage waits until its new agents have delivered this many records, unless no
+                      pipeline selects any log. The default is 100. 0 is off.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
+              baselines:
+                description: How each node was doing before the latest rollout replaced its agent.
+                properties:
+                  ailing:
+                    description: Fingerprints of the nodes whose agent did not work.
+                    type: string
+                  busy:
+                    description: Fingerprints of the nodes whose agent was delivering.
+                    type: string
+                  quiet:
+                    description: >-
+                      Fingerprints of the nodes whose agent had nothing to deliver, or a sink that
+                      failed.
+                    type: string
+                type: object
+              candidate:
+                description: The rollout under way.
+                properties:
+                  absent:
+                    description: >-
+                      Fingerprints of the nodes whose agents have been away since before settling
+                      began.
+                    type: string
+                  analysis:
+                    description: The gates of the last valid spec. They stay on while the spec is invalid.
+                    properties:
+                      maxCpuGrowth:
+                        description: >-
+                          How many times stable's CPU the candidate may take for a record. The default is
+                          10x. Less than 20 µs more always passes.
+                        type: string
+                      maxDropped:
+                        description: >-
+                          The share of stable's records that the candidate may drop. The default is 5%.
+                          DEBUG and TRACE records, and those declared in `expect.dropped`, are left out of
+                          the count.
+                        type: string
+                      maxErrorsDropped:
+                        description: >-
+                          How many records at ERROR or above the candidate may drop in a stage. The
+                          default is 0.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      maxFieldsLost:
+                        description: >-
+                          The share of records that may lose a field that no `removeFields` names. The
+                          default is 1%.
+                        type: string
+                      maxGrowth:
+                        description: >-
+                          How many times stable's bytes the candidate may deliver from the same logs. The
+                          default is 2x.
+                        type: string
+                      maxMerged:
+                        description: >-
+                          The share of records that the candidate may glue onto the one before. The
+                          default is 1%.
+                        type: string
+                      maxParseFailures:
+                        description: >-
+                          The share of the records that stable parses and that the candidate may fail to.
+                          The default is 1%.
+                        type: string
+                      maxRelabelled:
+                        description: >-
+                          The share of records whose resource, severity or event time may change. The
+                          default is 1%.
+                        type: string
+                      maxSplit:
+                        description: >-
+                          The share of stable's multi-line records that the candidate may tear apart. The
+                          default is 1%.
+                        type: string
+                      maxTruncated:
+                        description: >-
+                          The share of records that the candidate may cut shorter than stable does. The
+                          default is 1%.
+                        type: string
+                      minRecords:
+                        description: >-
+                          A stage waits until it has compared this many records, summed over its agents.
+                          The default is 100. 0 is off.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                  apps:
+                    description: The containers that the candidate delivers for. Empty means all.
+                    items:
+                      description: A set of containers. Every part that is set must match.
+                      properties:
+                        containers:
+                          description: Containers, by name.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                        namespaces:
+                          description: Namespaces, by name.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                  comparedApps:
+                    description: The containers that the revisions are compared on. Empty means all.
+                    items:
+                      description: A set of containers. Every part that is set must match.
+                      properties:
+                        containers:
+                          description: Containers, by name.
+                          items:
+                            type: string
+                          type: array
+                        namespaceSelector:
+                          description: Namespaces, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                        namespaces:
+                          description: Namespaces, by name.
+                          items:
+                            type: string
+                          type: array
+                        selector:
+                          description: Pods, by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    pattern: ^(?i)(In|NotIn|Exists|DoesNotExist)$
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must have exactly these values.
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                  comparison:
+                    description: Counts the comparisons of this rollout. Agents start from zero when it changes.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  crashing:
+                    description: Fingerprints of the nodes whose agents were crashing before the rollout began.
+                    type: string
+                  delivering:
+                    description: >-
+                      Fingerprints of the nodes where the candidate delivers. While settling, it
+                      delivers on all.
+                    type: string
+                  exchangeAfter:
+                    description: Nodes that give no evidence are not exchanged before this time.
+                    type: string
+                  expect:
+                    description: "`expect` of the last valid spec."
+                    properties:
+                      cpuPerRecord:
+                        description: >-
+                          The CPU that the candidate is meant to take for a record, at most, such as
+                          500us.
+                        type: string
+                      dropped:
+                        description: "A CEL condition: records that the change is meant to drop, as the processor that drops them sees them."
+                        type: string
+                      grown:
+                        description: "A CEL condition on stable's records: those that are meant to be let through, or to grow."
+                        type: string
+                      regrouped:
+                        description: "A CEL condition on stable's records: those that are meant to be joined or split differently."
+                        type: string
+                      relabelled:
+                        description: "What is meant to change: Resource, Severity or Time."
+                        items:
+                          pattern: ^(?i)(Resource|Severity|Time)$
+                          type: string
+                        type: array
+                      removedFields:
+                        description: >-
+                          Top-level attributes that are meant to disappear, and `trace_id` or `span_id`.
+                          `*` is any.
+                        items:
+                          type: string
+                        type: array
+                      truncated:
+                        description: "A CEL condition on stable's records: those that are meant to be cut shorter."
+                        type: string
+                      unparsed:
+                        description: "A CEL condition on stable's records: those that are no longer meant to be parsed."
+                        type: string
+                    type: object
+                  failure:
+                    description: The failure that has paused the rollout.
+                    properties:
+                      advice:
+                        description: How to accept the change if it was meant.
+                        type: string
+                      generation:
+                        description: The generation of the spec at the time. Any later one is tried.
+                        format: int64
+                        type: integer
+                      message:
+                        description: The gate, the figures and what is responsible.
+                        type: string
+                      reason:
+                        description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
+                        type: string
+                      resendChanged:
+                        description: A gate failed on records that were changed, so a repair sends those again.
+                        type: boolean
+                      revision:
+                        description: The revision that was rolled back.
+                        type: string
+                    type: object
+                  mirror:
+                    description: The sink that gets the candidate's output from the nodes that only compare it.
+                    properties:
+                      file:
+                        description: A file on the node, or the agent's standard output.
+                        properties:
+                          path:
+                            description: >-
+                              The file to append to, inside one of the fleet's writable hostPaths. `-` (the
+                              default) is standard output.
+                            type: string
+                        type: object
+                      name:
+                        description: >-
+                          Unique in the pipeline. Offsets belong to this name, so a backlog follows the
+                          sink to a new endpoint.
+                        type: string
+                      otlp:
+                        description: An OpenTelemetry Protocol backend.
+                        properties:
+                          compression:
+                            description: None (the default), Gzip or Zstd.
+                            pattern: ^(?i)(None|Gzip|Zstd)$
+                            type: string
+                          endpoint:
+                            description: >-
+                              An http:// or https:// URL. Over HTTP, `/v1/logs` is appended unless the path
+                              already ends with it.
+                            type: string
+                          headers:
+                            description: Added to every request. Over gRPC they are metadata.
+                            items:
+                              description: >-
+                                A header of every request. It has exactly one of value, secretKeyRef and
+                                resourceAttribute.
+                              properties:
+                                fallback:
+                                  description: >-
+                                    The whole value for a resource that lacks resourceAttribute. By default the
+                                    header is then left out.
+                                  type: string
+                                name:
+                                  description: The header's name, such as Authorization or X-Scope-OrgID.
+                                  type: string
+                                prefix:
+                                  description: Goes before the value of a Secret or an attribute, such as "Bearer ".
+                                  type: string
+                                resourceAttribute:
+                                  description: >-
+                                    Takes the value from this attribute of the records' resource, such as
+                                    k8s.namespace.name.
+                                  type: string
+                                secretKeyRef:
+                                  description: Takes the value from a Secret, without white space at its ends.
+                                  properties:
+                                    key:
+                                      description: The key in that Secret.
+                                      type: string
+                                    name:
+                                      description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                value:
+                                  description: >-
+                                    A fixed value. Anyone who can read the pipeline sees it, and it is stored on
+                                    the nodes.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            maxItems: 32
+                            type: array
+                          protocol:
+                            description: HTTP (the default) or GRPC. Both carry protobuf.
+                            pattern: ^(?i)(HTTP|GRPC)$
+                            type: string
+                          tls:
+                            description: Settings for an https:// endpoint. The backend's certificate is always verified.
+                            properties:
+                              ca:
+                                description: >-
+                                  PEM certificates of the only authorities to trust. The default is the public
+                                  ones.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              clientCertificate:
+                                description: The PEM certificate chain to present. It needs clientKey.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              clientKey:
+                                description: The unencrypted PEM private key of clientCertificate.
+                                properties:
+                                  key:
+                                    description: The key in that Secret.
+                                    type: string
+                                  name:
+                                    description: "A Secret in the operator's namespace, with the label `lockrise.dev/sink-secret: \"true\"`."
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                              serverName:
+                                description: >-
+                                  The name that the backend's certificate must have. The default is the
+                                  endpoint's host.
+                                type: string
+                            type: object
+                        required:
+                        - endpoint
+                        type: object
+                    required:
+                    - name
+                    type: object
+                  nodes:
+                    description: The names of up to ten nodes of the stage.
+                    items:
+                      type: string
+                    type: array
+                  offsets:
+                    description: "`rollback.offsets` of the last valid spec."
+                    pattern: ^(?i)(Repair|Rewind|Keep)$
+                    type: string
+                  onFailure:
+                    description: "`onFailure` of the last valid spec."
+                    pattern: ^(?i)(Rollback|Pause)$
+                    type: string
+                  promotionRequested:
+                    description: A promotion was requested. It ends the current or the next pause.
+                    type: boolean
+                  release:
+                    description: The `rollout.release` that its spec last had.
+                    type: string
+                  relieved:
+                    description: Fingerprints of former canary nodes. They keep what a rollback needs.
+                    type: string
+                  revision:
+                    description: The hash of the sources, processors and sinks.
+                    type: string
+                  rollout:
+                    description: Names one attempt to roll the revision out. It is never used again.
+                    type: string
+                  shadowing:
+                    description: Fingerprints of the nodes where the candidate is only compared.
+                    type: string
+                  startedAt:
+                    description: When the rollout began, or went on after a failure.
+                    type: string
+                  step:
+                    description: The current step, counted from 0.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  stepStartedAt:
+                    description: When the step's time began. Unset while it has no node.
+                    type: string
+                  stepType:
+                    description: Shadow, Canary, Pause, WaitFor or Settle.
+                    pattern: ^(?i)(Shadow|Canary|Pause|WaitFor|Settle)$
+                    type: string
+                  tried:
+                    description: Fingerprints of the nodes that gave this step no evidence.
+                    type: string
+                type: object
+              candidateRevision:
+                description: The revision that is being rolled out.
+                type: string
+              comparison:
+                description: >-
+                  The data gates' figures for the current stage, or for the last one once the
+                  rollout has ended.
+                properties:
+                  gates:
+                    description: Each data gate's figures.
+                    items:
+                      properties:
+                        culprit:
+                          description: The processor or option that is most responsible.
+                          type: string
+                        limit:
+                          description: What the gate allows.
+                          type: string
+                        name:
+                          description: Its field in `rollout.analysis`.
+                          type: string
+                        result:
+                          description: Pending until there is enough evidence, then Passing or Failed.
+                          pattern: ^(?i)(Pending|Passing|Failed)$
+                          type: string
+                        value:
+                          description: The figure over the whole stage.
+                          type: string
+                        workload:
+                          description: The workload that fares worst.
+                          type: string
+                        workloadValue:
+                          description: That workload's figure.
+                          type: string
+                      type: object
+                    type: array
+                  records:
+                    description: The records that were compared, summed over the stage.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  revision:
+                    description: The candidate that was compared with stable.
+                    type: string
+                  unverified:
+                    description: Up to twenty workloads that wrote too little to be judged. They block nothing.
+                    items:
+                      type: string
+                    type: array
+                  unverifiedCount:
+                    description: How many such workloads there are.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                type: object
               conditions:
                 description: Ready, Reconciling and Stalled. Exactly one is True.
                 items:
@@ -209,9 +1448,13 @@ spec:
               desiredAgents:
                 description: Nodes that should run an agent.
                 format: int64
+                minimum: 0
                 type: integer
+              fleet:
+                description: The fleet that runs the pipeline now.
+                type: string
               message:
-                description: The state in plain words.
+                description: The state in plain words, with what to do next.
                 type: string
               observedGeneration:
                 description: >-
@@ -219,13 +1462,273 @@ spec:
                   has seen the object.
                 format: int64
                 type: integer
+              phase:
+                description: >-
+                  Stable, Progressing, Paused, RolledBack, or Invalid when the spec cannot be
+                  used.
+                pattern: ^(?i)(Stable|Progressing|Paused|RolledBack|Invalid)$
+                type: string
+              previous:
+                description: >-
+                  What the stable revision replaced, for as long as a return to it counts as a
+                  rollback.
+                properties:
+                  replacedAt:
+                    description: When it was replaced. `rollout.rollback.window` counts from here.
+                    type: string
+                  revision:
+                    description: The revision that was stable before.
+                    type: string
+                type: object
+              promotedInFull:
+                description: >-
+                  The stable revision was promoted in full, so its redactions apply to what is
+                  still buffered.
+                type: boolean
               readyAgents:
                 description: Agents that are ready.
                 format: int64
+                minimum: 0
                 type: integer
+              rejected:
+                description: >-
+                  Why the spec's revision was rolled back. While this is set, it is not tried
+                  again.
+                properties:
+                  advice:
+                    description: How to accept the change if it was meant.
+                    type: string
+                  generation:
+                    description: The generation of the spec at the time. Any later one is tried.
+                    format: int64
+                    type: integer
+                  message:
+                    description: The gate, the figures and what is responsible.
+                    type: string
+                  reason:
+                    description: GateFailed, LoadFailed, Aborted or UpstreamRolledBack.
+                    type: string
+                  resendChanged:
+                    description: A gate failed on records that were changed, so a repair sends those again.
+                    type: boolean
+                  revision:
+                    description: The revision that was rolled back.
+                    type: string
+                type: object
+              requests:
+                description: The annotations as last seen. A value acts once, when it is first seen.
+                properties:
+                  abort:
+                    description: The value of `lockrise.dev/abort`.
+                    type: string
+                  promote:
+                    description: The value of `lockrise.dev/promote`.
+                    type: string
+                  promoteFull:
+                    description: The value of `lockrise.dev/promote-full`.
+                    type: string
+                  replay:
+                    description: The value of `lockrise.dev/replay`.
+                    type: string
+                  retry:
+                    description: The value of `lockrise.dev/retry`.
+                    type: string
+                type: object
+              rollbacks:
+                description: "Rollouts that were taken back, newest first: all that are unfinished, and the last five."
+                items:
+                  description: One rollout that was taken back. Figures are summed over agents and sinks.
+                  properties:
+                    changed:
+                      description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    done:
+                      description: >-
+                        Every agent that may have delivered with the revision has finished or is gone.
+                        The figures are final.
+                      type: boolean
+                    dropped:
+                      description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    duplicates:
+                      description: "Rewind: records sent a second time."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    finished:
+                      description: "While others are still at work: the figures of the nodes that have finished."
+                      properties:
+                        changed:
+                          description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        dropped:
+                          description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        duplicates:
+                          description: "Rewind: records sent a second time."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        lostBytes:
+                          description: Input that was gone before it could be replayed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        rejected:
+                          description: Records replayed, but refused by the backend as invalid or too old.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        repaired:
+                          description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        withheld:
+                          description: >-
+                            Records not sent, because a `sensitive` processor of the abandoned revision
+                            took effect on them.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    lostBytes:
+                      description: Input that was gone before it could be replayed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    nodesLost:
+                      description: >-
+                        Nodes that left before they had finished. What they did not replay is in no
+                        figure.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    offsets:
+                      description: "The policy that applies: Repair, Rewind or Keep."
+                      pattern: ^(?i)(Repair|Rewind|Keep)$
+                      type: string
+                    pendingBytes:
+                      description: Input that is still to be replayed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: >-
+                        GateFailed, LoadFailed, Aborted, UpstreamRolledBack, Superseded, Reverted or
+                        FleetChanged.
+                      type: string
+                    rejected:
+                      description: Records replayed, but refused by the backend as invalid or too old.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    release:
+                      description: The `rollout.release` that its spec last had.
+                      type: string
+                    repaired:
+                      description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    resendChanged:
+                      description: A gate failed on records that were changed, so a repair sends those again.
+                      type: boolean
+                    revision:
+                      description: The hash of the sources, processors and sinks.
+                      type: string
+                    rollout:
+                      description: Names one attempt to roll the revision out. It is never used again.
+                      type: string
+                    time:
+                      description: When it was taken back.
+                      type: string
+                    waitingFor:
+                      description: Fingerprints of the nodes that have not finished.
+                      type: string
+                    withheld:
+                      description: >-
+                        Records not sent, because a `sensitive` processor of the abandoned revision
+                        took effect on them.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - reason
+                  - time
+                  - offsets
+                  - done
+                  - pendingBytes
+                  type: object
+                type: array
+              rollouts:
+                description: How many rollouts have begun.
+                format: int64
+                minimum: 0
+                type: integer
+              sinks:
+                description: The sinks that are under back-pressure on some node.
+                items:
+                  properties:
+                    bufferPercent:
+                      description: >-
+                        How full the sink's disk buffer is on the node where it is fullest, in steps of
+                        10.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: The sink's name.
+                      type: string
+                    nodes:
+                      description: How many nodes are on that rung.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rung:
+                      description: "The worst rung on any node. From best to worst: Retry, Disk, Shed, Pause."
+                      pattern: ^(?i)(Retry|Disk|Shed|Pause)$
+                      type: string
+                    since:
+                      description: When that rung became the worst.
+                      type: string
+                  type: object
+                type: array
+              stable:
+                description: The rollout that made the stable revision.
+                properties:
+                  release:
+                    description: The `rollout.release` that its spec last had.
+                    type: string
+                  revision:
+                    description: The hash of the sources, processors and sinks.
+                    type: string
+                  rollout:
+                    description: Names one attempt to roll the revision out. It is never used again.
+                    type: string
+                type: object
+              stableRevision:
+                description: The revision that agents run outside a rollout.
+                type: string
+              unverifiedNodes:
+                description: >-
+                  Up to ten nodes that were down or silent when the stable revision was promoted,
+                  and have not run it since.
+                items:
+                  type: string
+                type: array
               updatedAgents:
                 description: Agents that run the current spec.
                 format: int64
+                minimum: 0
                 type: integer
             type: object
         type: object

@@ -215,7 +215,7 @@ impl Agent {
 
     pub fn report(&self, now: Instant) -> Report {
         let assigned = self.pipelines.values().filter(|it| self.assignment.is_some() && !it.is_departing());
-        Report { pipelines: assigned.map(|pipeline| pipeline.report(now)).collect() }
+        Report { pipelines: assigned.map(|pipeline| pipeline.report(now)).collect(), agent: None }
     }
 
     pub fn stop_awaiting_save(&mut self) {

@@ -55,7 +55,7 @@ async fn start_operator() -> Fixture {
 }
 
 fn report(name: &str) -> Report {
-    Report { pipelines: vec![PipelineReport { name: name.into(), ..Default::default() }] }
+    Report { pipelines: vec![PipelineReport { name: name.into(), ..Default::default() }], agent: None }
 }
 
 async fn failure(settings: &Settings) -> String {

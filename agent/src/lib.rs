@@ -6,6 +6,7 @@ mod buffer;
 mod clock;
 mod cluster;
 pub mod control;
+mod flows;
 mod lock;
 mod logs;
 mod memory;

@@ -32,6 +32,8 @@ enum Command {
         /// A container's log folder.
         folder: PathBuf,
     },
+    /// In a fleet's pod, in place of the agent: attach to the operator, look healthy, and deliver nothing.
+    Attach(pod::idler::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -44,5 +46,6 @@ fn main() -> anyhow::Result<()> {
         Command::Sample { sample } => pod::run(pod::sample::routes(sample)),
         Command::Backend => pod::run(pod::backend::Backend::default().routes()),
         Command::Inspector { container, folder } => pod::run(pod::inspector::routes(container, folder)),
+        Command::Attach(options) => pod::idler::run(options),
     }
 }

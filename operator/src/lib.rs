@@ -90,9 +90,9 @@ async fn lead(Replica { settings, metrics, mut certificate }: Replica) -> anyhow
     tokio::spawn(cleanup::run(context.clone()));
     certificate.wait_for(Option::is_some).await?;
 
-    tokio::spawn(fleet::run(context.clone()));
     tokio::join!(membership::start(context), secrets::start(context));
     pipeline::start(context).await;
+    fleet::start(context).await;
     // Only now: to an agent, a pipeline or a Secret that is missing from an assignment has been deleted.
     control::serve(context, certificate).await
 }

@@ -1,81 +1,93 @@
 //! Which fleets and nodes exist, which agents are on them, and what each agent last reported. No I/O.
 
+mod node;
+mod pod;
+mod site;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use lockrise_api::Labels;
-use lockrise_api::status::{NodeId, Timestamp};
-use lockrise_protocol::{PipelineReport, Report};
+use lockrise_api::status::Timestamp;
+use lockrise_protocol::{AgentReport, PipelineReport, Report};
 
+pub use self::node::Node;
+pub use self::pod::{AgentPod, PodPhase, STAGE_GATE, TEMPLATE_LABEL};
+pub use self::site::{DIGEST_ANNOTATION, DaemonSetState, Site};
 use crate::rollout::{Agent, Crash, Presence};
 
 /// One fleet's place on one node. State on the node's disk belongs to the seat, and outlives any pod.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Seat {
     pub fleet: String,
     pub node: String,
 }
 
+#[derive(Clone, Default, PartialEq)]
+pub struct FleetState {
+    pub node_selector: Labels,
+    /// Of its agents' pods.
+    pub stable_revision: Option<String>,
+}
+
 pub struct Roster {
     started: Timestamp,
-    /// Each fleet's node selector.
-    fleets: HashMap<String, Labels>,
-    nodes: BTreeMap<Arc<str>, Node>,
-    pods: HashMap<String, Seat>,
+    fleets: HashMap<String, FleetState>,
+    daemon_sets: HashMap<String, DaemonSetState>,
+    nodes: BTreeMap<Arc<str>, Arc<Node>>,
+    pods: HashMap<String, Arc<AgentPod>>,
     /// By node, then by fleet.
     occupants: HashMap<String, HashMap<String, Occupant>>,
 }
 
-#[derive(PartialEq)]
-struct Node {
-    id: NodeId,
-    labels: Arc<Labels>,
-    ready: bool,
-    created_at: Timestamp,
-}
-
 #[derive(Default)]
 struct Occupant {
-    pods: usize,
+    pods: BTreeMap<String, Arc<AgentPod>>,
     session: Option<u64>,
     since: Timestamp,
-    last_crash: Option<Crash>,
+    /// With the revision of the pod that crashed.
+    last_crash: Option<(Crash, String)>,
     reports: HashMap<String, Arc<PipelineReport>>,
+    own_report: Option<Arc<AgentReport>>,
 }
 
 impl Occupant {
     fn presence(&self) -> Presence {
-        match (self.session, self.pods) {
+        match (self.session, self.pods.values().any(|pod| pod.is_scheduled)) {
             (Some(_), _) => Presence::Connected,
-            (None, 0) => Presence::Vacant,
-            (None, _) => Presence::Away,
+            (None, false) => Presence::Vacant,
+            (None, true) => Presence::Away,
         }
+    }
+
+    fn admit(&mut self, pod: Arc<AgentPod>) {
+        let is_newer = |crash: &Crash| self.last_crash.as_ref().is_none_or(|(last, _)| last.at < crash.at);
+        if let Some(crash) = pod.crash.clone().filter(is_newer) {
+            self.last_crash = Some((crash, pod.revision.clone()));
+        }
+        self.pods.insert(pod.name.clone(), pod);
     }
 }
 
 /// Each method that returns a `bool` says whether anything changed.
 impl Roster {
     pub fn new(started: Timestamp) -> Self {
-        let (fleets, nodes, pods, occupants) = Default::default();
-        Self { started, fleets, nodes, pods, occupants }
+        let (fleets, daemon_sets, nodes, pods, occupants) = Default::default();
+        Self { started, fleets, daemon_sets, nodes, pods, occupants }
     }
 
     pub fn has_fleet(&self, fleet: &str) -> bool {
         self.fleets.contains_key(fleet)
     }
 
-    pub fn set_fleet(&mut self, name: String, node_selector: Option<Labels>) -> bool {
-        match node_selector {
-            Some(selector) => self.fleets.insert(name, selector.clone()) != Some(selector),
-            None => self.fleets.remove(&name).is_some(),
-        }
+    pub fn set_fleet(&mut self, name: String, fleet: Option<FleetState>) -> bool {
+        put(&mut self.fleets, name, fleet)
     }
 
-    pub fn put_node(&mut self, name: &str, labels: Labels, ready: bool, created_at: Timestamp) -> bool {
-        let node = Node { id: NodeId::of(name), labels: Arc::new(labels), ready, created_at };
-        let changed = self.nodes.get(name) != Some(&node);
-        self.nodes.insert(name.into(), node);
-        changed
+    pub fn put_node(&mut self, name: &str, node: Node) -> bool {
+        let node = Arc::new(node);
+        self.nodes.insert(name.into(), node.clone()) != Some(node)
     }
 
     pub fn remove_node(&mut self, name: &str) -> bool {
@@ -84,27 +96,15 @@ impl Roster {
         existed
     }
 
-    pub fn set_pod(&mut self, name: String, seat: Option<Seat>, now: Timestamp) -> bool {
-        if self.pods.get(&name) == seat.as_ref() {
-            return false;
+    pub fn set_pod(&mut self, name: String, pod: Option<AgentPod>, now: Timestamp) -> bool {
+        let (old, new) = (self.pods.get(&name).cloned(), pod.map(Arc::new));
+        if let Some(old) = old.filter(|old| new.as_ref().is_none_or(|new| new.seat != old.seat)) {
+            self.update(&old.seat, now, |occupant| drop(occupant.pods.remove(&old.name)));
         }
-        if let Some(old) = self.pods.remove(&name) {
-            self.update(&old, now, |occupant| occupant.pods = occupant.pods.saturating_sub(1));
+        if let Some(new) = &new {
+            self.update(&new.seat, now, |occupant| occupant.admit(new.clone()));
         }
-        if let Some(seat) = seat {
-            self.update(&seat, now, |occupant| occupant.pods += 1);
-            self.pods.insert(name, seat);
-        }
-        true
-    }
-
-    pub fn note_crash(&mut self, seat: &Seat, crash: Crash, now: Timestamp) -> bool {
-        let mut is_news = false;
-        self.update(seat, now, |occupant| {
-            is_news = occupant.last_crash.as_ref().is_none_or(|last| last.at < crash.at);
-            occupant.last_crash = occupant.last_crash.take().filter(|_| !is_news).or(Some(crash));
-        });
-        is_news
+        put(&mut self.pods, name, new)
     }
 
     /// A new session takes the seat from any other. Its first report comes with it.
@@ -123,6 +123,7 @@ impl Roster {
         if occupant.session != Some(session) {
             return None;
         }
+        occupant.own_report = report.agent.map(Arc::new);
         let reports = report.pipelines.into_iter().map(|report| (report.name.clone(), Arc::new(report)));
         let mut before = std::mem::replace(&mut occupant.reports, reports.collect());
         let mut news = Vec::new();
@@ -135,31 +136,42 @@ impl Roster {
         Some(news)
     }
 
+    /// A pipeline's view. What befalls a fleet's candidate is for the fleet's gates, and not held against the pipeline.
     pub fn agents(&self, fleet: &str, pipeline: &str) -> Vec<Agent> {
-        let selector = self.fleets.get(fleet);
-        let agent = |(name, node): (&Arc<str>, &Node)| {
-            let is_selected = |selector: &&Labels| selector.iter().all(|(k, v)| node.labels.get(k) == Some(v));
-            let occupant = self.occupants.get(&**name).and_then(|seats| seats.get(fleet));
-            let last_crash = occupant.and_then(|occupant| occupant.last_crash.clone());
-            let (presence, since, report) = match occupant {
+        let state = self.fleets.get(fleet);
+        let stable = state.and_then(|state| state.stable_revision.as_deref());
+        let is_on_trial = |revision: &str| stable.is_some_and(|stable| stable != revision);
+        let agent = |(name, node): (&Arc<str>, &Arc<Node>)| {
+            let is_selected = |it: &&FleetState| it.node_selector.iter().all(|(k, v)| node.labels.get(k) == Some(v));
+            let occupant = self.occupant(name, fleet);
+            let crash = occupant.and_then(|occupant| occupant.last_crash.as_ref());
+            let (presence, mut since, report) = match occupant {
                 Some(occupant) => (occupant.presence(), occupant.since, occupant.reports.get(pipeline).cloned()),
                 // Its pod may have been between two lives just as the operator started.
-                None => selector.filter(is_selected).map(|_| (Presence::Vacant, self.started, None))?,
+                None => state.filter(is_selected).map(|_| (Presence::Vacant, self.started, None))?,
             };
-            let (labels, node_ready) = (node.labels.clone(), node.ready);
+            let mut pods = occupant.iter().flat_map(|occupant| occupant.pods.values());
+            if presence != Presence::Connected && pods.any(|pod| is_on_trial(&pod.revision)) {
+                // Its silence never grows long.
+                since = since + Duration::MAX;
+            }
             Some(Agent {
                 node: name.clone(),
                 id: node.id,
-                labels,
-                node_ready,
+                labels: node.labels.clone(),
+                node_ready: node.ready,
                 node_created_at: node.created_at,
                 presence,
                 since,
-                last_crash,
+                last_crash: crash.filter(|(_, revision)| !is_on_trial(revision)).map(|(crash, _)| crash.clone()),
                 report,
             })
         };
         self.nodes.iter().filter_map(agent).collect()
+    }
+
+    fn occupant(&self, node: &str, fleet: &str) -> Option<&Occupant> {
+        self.occupants.get(node)?.get(fleet)
     }
 
     fn update(&mut self, seat: &Seat, now: Timestamp, change: impl FnOnce(&mut Occupant)) {
@@ -176,10 +188,18 @@ impl Roster {
 
     fn forget_vacant_seats(&mut self, node: &str) {
         let Some(seats) = self.occupants.get_mut(node) else { return };
-        seats.retain(|_, occupant| occupant.presence() != Presence::Vacant);
+        seats.retain(|_, occupant| occupant.session.is_some() || !occupant.pods.is_empty());
         if seats.is_empty() {
             self.occupants.remove(node);
         }
+    }
+}
+
+/// Says whether the entry changed.
+fn put<T: Clone + PartialEq>(map: &mut HashMap<String, T>, name: String, value: Option<T>) -> bool {
+    match value {
+        Some(value) => map.insert(name, value.clone()) != Some(value),
+        None => map.remove(&name).is_some(),
     }
 }
 

@@ -35,7 +35,7 @@ use lockrise_protocol::PipelineAssignment;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-pub use self::books::{Books, LATENCY_BOUNDS_SECONDS};
+pub use self::books::{Books, DropReason, LATENCY_BOUNDS_SECONDS};
 use self::departure::Departure;
 pub use self::departure::Drain;
 pub use self::lane::Lane;

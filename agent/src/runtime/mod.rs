@@ -22,6 +22,7 @@ use self::supervisor::{Channels, Supervisor, Work};
 use crate::agent::{Agent, Room};
 use crate::buffer::Writer;
 use crate::cluster::{self, ClusterView};
+use crate::flows::Flows;
 use crate::logs::{Events, Needs, Snapshot, Watcher};
 use crate::memory::{self, Budget};
 use crate::metrics::StateHealth;
@@ -114,8 +115,9 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
         events: events_sender,
     };
     let channels = Channels { logs, cluster, assignments, events, needs, reports };
+    let flows = Flows::new(settings.identity.pod_uid);
     let mut supervisor =
-        Supervisor { agent, store, state_health, vitals, channels, courier, work: Work::new(Instant::now()) };
+        Supervisor { agent, store, state_health, vitals, channels, courier, flows, work: Work::new(Instant::now()) };
     let has_operator = manifest.is_none();
     if let Some(assignment) = manifest.or(supervisor.agent.stored_assignment()) {
         supervisor.assign(assignment);

@@ -14,6 +14,7 @@ use super::probes::Vitals;
 use crate::agent::Agent;
 use crate::clock::Clock;
 use crate::cluster::ClusterView;
+use crate::flows::Flows;
 use crate::logs::{Catalog, Needs, Snapshot, Watcher};
 use crate::metrics::{self, StateHealth};
 use crate::store::Store;
@@ -41,6 +42,7 @@ pub struct Supervisor {
     pub vitals: Arc<Vitals>,
     pub channels: Channels,
     pub courier: Courier,
+    pub flows: Flows,
     pub work: Work,
 }
 
@@ -112,7 +114,7 @@ impl Supervisor {
         if clock.has_passed(self.work.next_report) {
             self.work.next_report = now + REPORT_EVERY;
             self.channels.needs.send_replace(self.agent.needs());
-            let report = self.agent.report(now);
+            let report = Report { agent: Some(self.flows.report(&self.agent, now)), ..self.agent.report(now) };
             self.channels.reports.send_if_modified(|sent| std::mem::replace(sent, report) != *sent);
         }
         let haste = if self.agent.node().awaits_save() { SAVE_SOONER } else { Duration::ZERO };

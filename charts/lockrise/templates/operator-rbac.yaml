@@ -56,10 +56,10 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, create, delete]
-  # `patch` moves the leader's label.
+  # `patch` moves the leader's label and releases a staged agent, and `delete` replaces an agent.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::scalar::keywords;
 use crate::volume::check_host_folders;
-use crate::{FieldError, HostFolder, Labels, Size, Storage, from_value, is_default};
+use crate::{FieldError, FleetRollout, HostFolder, Labels, Size, Storage, from_value, is_default};
 
 /// A set of agents, and how their pods are run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +42,8 @@ pub struct FleetSpec {
     /// The PriorityClass of the agents' pods.
     #[serde(skip_serializing_if = "is_default")]
     pub priority_class_name: Option<String>,
+    /// How a change to any other field reaches the nodes.
+    pub rollout: FleetRollout,
 }
 
 keywords! {
@@ -118,6 +120,7 @@ impl FleetSpec {
     pub fn parse(spec: &serde_json::Value) -> Result<Self, FieldError> {
         let spec: Self = from_value::<Option<Self>>("spec", spec)?.unwrap_or_default();
         spec.storage.check()?;
+        spec.rollout.plan()?;
         check_host_folders(&spec.host_paths)?;
         if spec.memory_limit == Some(Size(0)) {
             return Err(FieldError::new("spec.memoryLimit", "must be more than 0"));

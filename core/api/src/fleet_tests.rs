@@ -30,6 +30,12 @@ fn a_mistake_names_its_field() {
         (json!({"hostPaths": [{"path": "logs"}]}), "spec.hostPaths[0].path"),
         (json!({"hostPaths": [{"path": "/logs"}, {"path": "/logs/"}]}), "spec.hostPaths[1].path"),
         (json!({"supplementalGroups": [-1]}), "spec.supplementalGroups[0]"),
+        (json!({"rollout": {"steps": [{"pause": {}}, {"shadow": {}}]}}), "spec.rollout.steps[1].shadow"),
+        (json!({"rollout": {"steps": [{"waitFor": {"kubeconfigSecret": "a"}}]}}), "spec.rollout.steps[0].waitFor"),
+        (json!({"rollout": {"steps": [{"canary": {"apps": {}}}]}}), "spec.rollout.steps[0].canary.apps"),
+        (json!({"rollout": {"steps": [{}]}}), "spec.rollout.steps[0]"),
+        (json!({"rollout": {"expect": {}}}), "spec.rollout.expect"),
+        (json!({"rollout": {"analysis": {"maxSilence": "1s"}}}), "spec.rollout.analysis.maxSilence"),
     ] {
         assert_eq!(FleetSpec::parse(&spec).unwrap_err().path, path);
     }

@@ -3,6 +3,7 @@
 mod delivery;
 mod error;
 mod fleet;
+mod fleet_rollout;
 mod gates;
 mod header;
 pub mod manifest;
@@ -23,6 +24,7 @@ mod volume;
 pub use delivery::{Delivery, MAX_SHED_RULES, RateLimit, RateStage, ShedRule, WhenFull};
 pub use error::{FieldError, from_value};
 pub use fleet::{FleetMode, FleetSpec, PullPolicy, Quantity, Resources, Toleration};
+pub use fleet_rollout::{FleetAnalysis, FleetRollout};
 pub use gates::{Analysis, Expect, Factor, Label};
 pub use header::{Header, HeaderRule, HeaderSource, is_header_text};
 pub use pipeline::{DEFAULT_FLEET, PipelineSpec};

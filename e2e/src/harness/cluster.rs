@@ -19,7 +19,7 @@ pub struct Cluster {
     client: kube::Client,
     runtime: Arc<Runtime>,
     /// The image that holds this program.
-    pub(super) test_image: String,
+    pub test_image: String,
 }
 
 impl Cluster {

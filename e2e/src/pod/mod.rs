@@ -1,6 +1,8 @@
-//! The programs that run in test pods: chatty writers, a backend that keeps a ledger, and a node's inspector.
+//! The programs that run in test pods: chatty writers, a backend that keeps a ledger, a node's inspector, and an
+//! agent that delivers nothing.
 
 pub mod backend;
+pub mod idler;
 pub mod inspector;
 pub mod ledger;
 pub mod sample;
@@ -20,7 +22,12 @@ pub const READY_PATH: &str = "/readyz";
 
 /// Serves until the pod is deleted.
 pub fn run(routes: Router) -> Result<()> {
-    let server = Server::start((Ipv4Addr::UNSPECIFIED, PORT).into(), routes.route(READY_PATH, get("ok")))?;
+    run_on(PORT, routes, async {})
+}
+
+fn run_on(port: u16, routes: Router, beside: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    let server = Server::start((Ipv4Addr::UNSPECIFIED, port).into(), routes.route(READY_PATH, get("ok")))?;
+    server.runtime.spawn(beside);
     server.runtime.block_on(async {
         signal(SignalKind::terminate())?.recv().await;
         Ok(())

@@ -7,6 +7,7 @@ mod changes;
 mod damage;
 mod decisions;
 mod delivery;
+mod fleet;
 mod flood;
 mod full_disk;
 mod gates;

@@ -36,7 +36,7 @@ async fn an_agent_is_sent_its_own_fleets_pipelines_and_only_when_they_change() {
 #[tokio::test]
 async fn attaching_and_leaving_wake_the_pipelines() {
     let hub = Arc::new(Hub::new());
-    hub.roster().put_node("a", Default::default(), true, Default::default());
+    hub.roster().put_node("a", crate::roster::Node::of(Default::default()));
     let waker = hub.waker("ours");
     let presence = || hub.roster().agents("edge", "ours")[0].presence;
     let (reports, _assignments) = attach(&hub);

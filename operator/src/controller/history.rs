@@ -47,9 +47,13 @@ impl History {
         Ok(Self { api, template, revisions: stored.into_iter().filter_map(entry).collect() })
     }
 
+    pub fn get(&self, hash: &str) -> Option<&str> {
+        self.revisions.get(hash).map(|stored| &*stored.spec)
+    }
+
     /// Empty if someone deleted the revision. An agent then keeps running what it has, and reports a load failure.
     pub fn spec_of(&self, hash: &str) -> String {
-        self.revisions.get(hash).map(|stored| stored.spec.clone()).unwrap_or_else(|| {
+        self.get(hash).map(str::to_owned).unwrap_or_else(|| {
             tracing::warn!(revision = hash, "a ControllerRevision that is still needed has been deleted");
             String::new()
         })

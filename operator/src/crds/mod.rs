@@ -47,9 +47,12 @@ fn definitions() -> [Value; 2] {
     pipeline["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     let fleet = definition::<FleetSpec, FleetStatus>(
         &kinds::fleet(),
-        "A set of agents that run pipelines.",
+        "A set of agents that run pipelines. A change is staged, and taken back if it does harm.",
         &[
+            ("Phase", "string", ".status.phase"),
             ("Ready", "string", READY),
+            ("Stable", "string", ".status.stableRevision"),
+            ("Candidate", "string", ".status.candidateRevision"),
             ("Desired", "integer", ".status.desiredAgents"),
             ("Agents", "integer", ".status.readyAgents"),
             ("Updated", "integer", ".status.updatedAgents"),

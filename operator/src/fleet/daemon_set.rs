@@ -2,138 +2,62 @@
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
-use lockrise_api::{FLEET_LABEL, FieldError, FleetSpec};
+use lockrise_api::{FLEET_LABEL, NodeCount, Percent, REVISION_LABEL};
 use serde_json::{Value, json};
 
-use super::volumes::{CREDENTIALS, NODE_NAME, STATE, Volumes};
+use super::pod_spec::digest;
+use super::reach::Reach;
 use crate::MANAGER;
-use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, Settings, daemon_set_name};
+use crate::roster::{DIGEST_ANNOTATION, STAGE_GATE};
+use crate::settings::{Settings, daemon_set_name};
 
-const POD_LOGS: &str = "/var/log/pods";
-const ADMIN_PORT: u16 = 9470;
-/// The agent drains for up to 20 s.
-const TERMINATION_GRACE_SECONDS: u32 = 30;
-/// The name becomes a label's value.
-const MAX_NAME_BYTES: usize = 63;
+/// The share of a fleet's agents that may be out at once.
+pub const MAX_UNAVAILABLE: NodeCount = NodeCount::Share(Percent(10.0));
 
-pub fn build(fleet: &DynamicObject, settings: &Settings) -> Result<Value, FieldError> {
-    let (name, spec) = (fleet.name_any(), FleetSpec::parse(&fleet.data["spec"])?);
-    if name.len() > MAX_NAME_BYTES {
-        return Err(FieldError::new("metadata.name", format!("must be at most {MAX_NAME_BYTES} characters")));
-    }
-    let volumes = Volumes::of(&name, &spec)?;
+/// What the DaemonSet makes new pods from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    pub revision: String,
+    /// Its pods are not scheduled until the operator releases them.
+    pub is_gated: bool,
+}
+
+/// `pod` is the template's revision. Pods are replaced only when someone deletes them.
+pub fn build(fleet: &DynamicObject, settings: &Settings, template: &Template, pod: &Value, reach: &Reach) -> Value {
+    let name = fleet.name_any();
     let labels = json!({
         FLEET_LABEL: name,
         "app.kubernetes.io/name": "lockrise",
         "app.kubernetes.io/component": "agent",
         "app.kubernetes.io/managed-by": MANAGER,
     });
-    let mut daemon_set = json!({
+    let mut pod = json!({"metadata": {"labels": labels}, "spec": pod});
+    pod["metadata"]["labels"][REVISION_LABEL] = json!(template.revision);
+    reach.impose(&mut pod["spec"]);
+    if template.is_gated {
+        pod["spec"]["schedulingGates"] = json!([{"name": STAGE_GATE}]);
+    }
+    json!({
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
         "metadata": {
             "name": daemon_set_name(&name),
             "namespace": settings.namespace,
             "labels": labels,
+            "annotations": {DIGEST_ANNOTATION: digest(&pod)},
             // No owner: `cleanup` gives it one, and deletes it with its Fleet.
         },
         "spec": {
             "selector": {"matchLabels": {FLEET_LABEL: name}},
-            // No surge: two agents must never read on one node.
-            "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "10%"}},
-            "template": {"metadata": {"labels": labels}, "spec": pod(&spec, &volumes, settings)},
+            "updateStrategy": {"type": "OnDelete"},
+            "template": pod,
         },
-    });
-    remove_nulls(&mut daemon_set);
-    Ok(daemon_set)
-}
-
-fn pod(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
-    let mut node_selector = spec.node_selector.clone();
-    node_selector.entry("kubernetes.io/os".to_owned()).or_insert_with(|| "linux".to_owned());
-    json!({
-        "serviceAccountName": AGENT_SERVICE_ACCOUNT,
-        "enableServiceLinks": false,
-        "terminationGracePeriodSeconds": TERMINATION_GRACE_SECONDS,
-        "priorityClassName": spec.priority_class_name,
-        "nodeSelector": node_selector,
-        "tolerations": spec.tolerations.as_ref().map_or_else(|| json!([{"operator": "Exists"}]), |list| json!(list)),
-        // Pod logs belong to root. Owning them is all that the agent needs, so it has no capability.
-        "securityContext": {
-            "runAsUser": 0,
-            "runAsGroup": 0,
-            "supplementalGroups": Some(&spec.supplemental_groups).filter(|groups| !groups.is_empty()),
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "containers": [container(spec, volumes, settings)],
-        "volumes": volumes.volumes,
     })
 }
 
-fn container(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
-    let downward =
-        |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
-    let default_resources = || json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}});
-    let pull_policy = spec.image_pull_policy.map(|policy| policy.to_string());
-    json!({
-        "name": "agent",
-        "image": spec.image.as_ref().unwrap_or(&settings.agent_image),
-        "imagePullPolicy": pull_policy.as_ref().unwrap_or(&settings.agent_pull_policy),
-        "command": ["lockrise-agent"],
-        "args": arguments(spec, settings),
-        "env": [
-            downward(NODE_NAME, "spec.nodeName"),
-            downward("K8S_POD_NAME", "metadata.name"),
-            downward("K8S_POD_UID", "metadata.uid"),
-            downward("K8S_NAMESPACE", "metadata.namespace"),
-        ],
-        "ports": [{"name": "admin", "containerPort": ADMIN_PORT, "protocol": "TCP"}],
-        "livenessProbe": {"httpGet": {"path": "/healthz", "port": "admin"}, "timeoutSeconds": 5, "failureThreshold": 6},
-        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "admin"}, "timeoutSeconds": 5, "periodSeconds": 2},
-        "resources": spec.resources.as_ref().map_or_else(default_resources, |resources| json!(resources)),
-        "securityContext": {
-            "allowPrivilegeEscalation": false,
-            "readOnlyRootFilesystem": true,
-            "capabilities": {"drop": ["ALL"]},
-        },
-        "volumeMounts": volumes.mounts,
-    })
+/// Between rollouts it is an ordinary DaemonSet, so that `kubectl rollout restart` and `status` work.
+pub fn make_rolling(daemon_set: &mut Value) {
+    // No surge: two agents must never read on one node.
+    let pace = json!({"maxSurge": 0, "maxUnavailable": MAX_UNAVAILABLE});
+    daemon_set["spec"]["updateStrategy"] = json!({"type": "RollingUpdate", "rollingUpdate": pace});
 }
-
-/// A size that is not set is left to the agent's own default.
-fn arguments(spec: &FleetSpec, settings: &Settings) -> Vec<String> {
-    let always = [
-        ("--operator", settings.control_url()),
-        ("--ca-file", format!("{CREDENTIALS}/{CA_CERTIFICATE_KEY}")),
-        ("--token-file", format!("{CREDENTIALS}/token")),
-        // The kubelet makes the volume readable by all. The agent makes this folder for itself alone.
-        ("--state-dir", format!("{STATE}/state")),
-        ("--pod-logs-dir", POD_LOGS.to_owned()),
-        ("--admin-addr", format!("0.0.0.0:{ADMIN_PORT}")),
-    ];
-    let sizes = [
-        ("--buffer-bytes", spec.storage.buffer_size),
-        ("--buffer-write-rate", spec.storage.buffer_write_rate),
-        ("--keep-bytes", spec.storage.kept_size),
-        ("--memory-limit", spec.memory_limit),
-    ];
-    let set = sizes.into_iter().filter_map(|(flag, size)| Some((flag, size?.0.to_string())));
-    let flags = always.into_iter().chain(set).flat_map(|(flag, value)| [flag.to_owned(), value]);
-    ["attach".to_owned()].into_iter().chain(flags).collect()
-}
-
-/// To server-side apply, a null is a claim on the field, and an absent field is none.
-fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(remove_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
-        _ => {}
-    }
-}
-
-#[cfg(test)]
-#[path = "daemon_set_tests.rs"]
-mod tests;

@@ -1,52 +1,159 @@
-//! A fleet's status, from its DaemonSet's.
+//! A fleet's next status: the rollout state machine's decision, and the state of the agents.
 
-use k8s_openapi::api::apps::v1::DaemonSet;
-use lockrise_api::FieldError;
-use lockrise_api::status::{FleetStatus, Timestamp};
+use lockrise_api::FleetAnalysis;
+use lockrise_api::status::{Baselines, FleetStatus, Phase, PipelineStatus, Requests, Timestamp};
+use serde_json::Value;
 
+use super::member::{Member, Stopwatches};
+use super::placement::misplaced;
+use super::reach::Reach;
+use super::survey::Surveyor;
 use crate::conditions::{self, Health, Summary};
+use crate::events::Event;
+use crate::rollout::{self, Decision, Desired, MissingSecrets, Observed, Problem, Subject};
+use crate::roster::Site;
 
-pub fn of(
-    applied: Result<&DaemonSet, &FieldError>,
+/// A fleet's spec, once it is known to be usable.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub desired: Desired,
+    pub analysis: FleetAnalysis,
+}
+
+/// Everything that a decision depends on, besides the status.
+pub struct Facts<'a> {
+    pub uid: &'a str,
+    pub generation: i64,
+    pub wanted: Result<&'a Wanted, &'a Problem>,
+    pub requests: Requests,
+    /// The pod specs of the status's stable revision and of its candidate, as far as history has them.
+    pub stable: Option<&'a Value>,
+    pub candidate: Option<&'a Value>,
+    pub has_pipelines: bool,
+    pub now: Timestamp,
+}
+
+impl Facts<'_> {
+    /// The nodes that the DaemonSet covers now.
+    pub fn reach(&self) -> Reach {
+        Reach::of(self.stable.into_iter().chain(self.candidate))
+    }
+
+    fn analysis(&self, status: &FleetStatus) -> FleetAnalysis {
+        self.wanted.ok().map(|wanted| &wanted.analysis).or(status.analysis.as_ref()).cloned().unwrap_or_default()
+    }
+}
+
+/// Also returns the members, from which the moves are planned.
+pub fn decide(
     before: &FleetStatus,
-    generation: i64,
-    now: Timestamp,
-) -> FleetStatus {
-    let mut status = FleetStatus { observed_generation: generation, ..before.clone() };
-    let summary = match applied {
-        Ok(daemon_set) => {
-            let seen = daemon_set.status.clone().unwrap_or_default();
-            let is_current = seen.observed_generation == daemon_set.metadata.generation;
-            status.desired_agents = seen.desired_number_scheduled;
-            status.ready_agents = seen.number_ready;
-            status.updated_agents = seen.updated_number_scheduled.filter(|_| is_current).unwrap_or_default();
-            summarise(&status, is_current)
-        }
-        Err(error) => {
-            Summary::new(Health::Stalled, "InvalidSpec", format!("{error}. The agents are left as they are."))
-        }
+    facts: &Facts,
+    sites: Vec<Site>,
+    stopwatches: &mut Stopwatches,
+) -> (Decision<FleetStatus>, Vec<Member>) {
+    let (now, analysis, desired) = (facts.now, facts.analysis(before), facts.wanted.map(|wanted| &wanted.desired));
+    let newest = desired.ok().map(|desired| &desired.stored).or(facts.candidate).or(facts.stable);
+    let (reach, selection) = (facts.reach(), Reach::of(newest));
+    let sites = sites.into_iter().map(|site| (reach.covers(&site.node), selection.covers(&site.node), site));
+    let sites = sites.filter(|(is_covered, is_selected, site)| *is_covered || *is_selected || site.pod.is_some());
+    let members = stopwatches.observe(sites.map(|(a, b, site)| (site, a, b)), analysis.max_silence.0, now);
+
+    let revision = desired.ok().map(|it| &*it.hash).or(before.rollout.candidate_revision.as_deref());
+    let revision = revision.unwrap_or_default();
+    let surveyor = Surveyor { status: before, members: &members, revision, has_pipelines: facts.has_pipelines, now };
+    let observed = Observed {
+        subject: Subject::Fleet(&surveyor.survey(analysis.clone(), stopwatches)),
+        uid: facts.uid,
+        generation: facts.generation,
+        desired,
+        requests: facts.requests.clone(),
+        agents: &surveyor.agents(),
+        missing_secrets: &MissingSecrets::default(),
+        upstream: None,
+        now,
     };
-    status.conditions = conditions::from_summary(&summary, &before.conditions, generation, now);
-    status.message = summary.message;
-    status
+    let Decision { status: rollout, mut events, wake_at } =
+        rollout::decide(&opening(before, facts, &members), &observed);
+
+    let covered =
+        || members.iter().filter(|member| member.is_covered || (facts.stable.is_none() && member.is_selected));
+    let mut status = FleetStatus {
+        desired_agents: covered().count(),
+        ready_agents: covered().filter(|member| is_ready(member)).count(),
+        updated_agents: covered().filter(|member| member.runs(revision)).count(),
+        baselines: baselines(before, &rollout, &members, now),
+        analysis: rollout.candidate.is_some().then_some(analysis),
+        rollout: PipelineStatus { fleet: None, ..rollout },
+    };
+    retell(&mut status, before, &members, now);
+    if conditions::is_ready(&status.rollout.conditions) && !conditions::is_ready(&before.rollout.conditions) {
+        events.push(Event::normal("AgentsReady", status.rollout.message.clone()));
+    }
+    (Decision { status, events, wake_at }, members)
 }
 
-fn summarise(status: &FleetStatus, is_current: bool) -> Summary {
-    let FleetStatus { desired_agents: desired, ready_agents: ready, updated_agents: updated, .. } = *status;
-    let (health, reason, message) = if !is_current {
-        (Health::Reconciling, "UpdatingAgents", "The agents are about to be started or updated.".to_owned())
-    } else if updated < desired {
-        (Health::Reconciling, "UpdatingAgents", format!("{updated} of {desired} agents run the current spec."))
-    } else if ready < desired {
-        (Health::Reconciling, "WaitingForAgents", format!("{ready} of {desired} agents are ready."))
-    } else if desired == 0 {
-        (Health::Ready, "NoNodes", "No node matches the node selector and the tolerations.".to_owned())
-    } else {
-        (Health::Ready, "AgentsReady", format!("{ready} of {desired} agents are ready."))
-    };
-    Summary::new(health, reason, message)
+/// The status that the state machine starts from.
+fn opening(before: &FleetStatus, facts: &Facts, members: &[Member]) -> PipelineStatus {
+    let mut rollout = before.rollout.clone();
+    let Ok(Wanted { desired, .. }) = facts.wanted else { return rollout };
+    // A new operator has another default image, with no edit of the spec.
+    rollout.rejected.take_if(|it| it.revision != desired.hash || it.generation != facts.generation);
+    // With no agent to protect, or no way back, a change goes live as a first revision does.
+    let is_empty = members.iter().all(|member| !member.is_covered && member.site.pod.is_none());
+    let is_change = rollout.stable.as_ref().is_some_and(|stable| stable.revision != desired.hash);
+    if is_change && rollout.rejected.is_none() && (is_empty || facts.stable.is_none()) {
+        (rollout.stable, rollout.candidate, rollout.previous) = (None, None, None);
+    }
+    rollout
 }
 
-#[cfg(test)]
-#[path = "status_tests.rs"]
-mod tests;
+/// A node's agent is replaced only once its baseline is stored. They are kept while any is left to replace.
+fn baselines(before: &FleetStatus, rollout: &PipelineStatus, members: &[Member], now: Timestamp) -> Baselines {
+    let up = || members.iter().filter(|member| member.is_up());
+    let due: Vec<&Member> = up().filter(|member| misplaced(rollout, member).is_some()).collect();
+    let is_over = rollout.candidate.is_none() && due.is_empty();
+    let mut baselines = before.baselines.clone();
+    if is_over || rollout.rollouts != before.rollout.rollouts {
+        baselines = Baselines::default();
+    }
+    for member in due {
+        member.baseline(now).into_iter().for_each(|baseline| baselines.note(member.site.id(), baseline));
+    }
+    baselines
+}
+
+fn is_ready(member: &Member) -> bool {
+    member.pod().is_some_and(|pod| pod.is_ready)
+}
+
+/// Outside a rollout, the pods say whether the fleet is ready.
+fn retell(status: &mut FleetStatus, before: &FleetStatus, members: &[Member], now: Timestamp) {
+    let (desired, ready, rollout) = (status.desired_agents, status.ready_agents, &mut status.rollout);
+    let Some(stable) = rollout.stable_revision.clone() else { return };
+    let up = || members.iter().filter(|member| member.is_up() && (member.is_covered || member.is_selected));
+    let behind = up().filter(|member| member.pod().is_some() && !member.runs(&stable)).count();
+    let readiness = format!("{ready} of {desired} agents are ready.");
+    let summary = match rollout.phase {
+        Phase::Stable if behind > 0 => {
+            let message = format!("Revision {stable} is stable, and {behind} of {desired} agents have yet to get it.");
+            Summary::new(Health::Reconciling, "UpdatingAgents", format!("{message} {readiness}"))
+        }
+        Phase::Stable if !up().all(is_ready) || (ready == 0 && desired > 0) => {
+            Summary::new(Health::Reconciling, "WaitingForAgents", readiness)
+        }
+        Phase::Stable if desired == 0 => {
+            Summary::new(Health::Ready, "NoNodes", "No node matches the node selector and the tolerations.".to_owned())
+        }
+        Phase::Stable => Summary::new(Health::Ready, "AgentsReady", readiness),
+        Phase::RolledBack if behind > 0 || ready < desired => {
+            let reason = rollout.conditions.first().map(|condition| &*condition.reason).unwrap_or_default();
+            let back = up().filter(|member| member.runs(&stable) && is_ready(member)).count();
+            let message = format!("{} {back} of {desired} agents are ready on the stable revision.", rollout.message);
+            Summary::new(Health::Stalled, reason, message)
+        }
+        _ => return,
+    };
+    rollout.conditions =
+        conditions::from_summary(&summary, &before.rollout.conditions, rollout.observed_generation, now);
+    rollout.message = summary.message;
+}

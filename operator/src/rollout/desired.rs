@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use lockrise_api::{FieldError, PipelineSpec, Rollout, SecretKeyRef, Sink, StepKind};
+use lockrise_api::{FieldError, FleetRollout, PipelineSpec, Rollout, SecretKeyRef, Sink, StepKind};
 use lockrise_engine::{Comparer, Program};
+
+use super::Survey;
 
 /// The kind of thing that is rolled out.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Subject {
+pub enum Subject<'a> {
     Pipeline,
+    Fleet(&'a Survey),
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +46,17 @@ impl Problem {
 }
 
 impl Desired {
+    /// A fleet's revision is its agents' pod spec.
+    pub fn of_fleet(
+        fleet: String,
+        hash: String,
+        pod: serde_json::Value,
+        rollout: &FleetRollout,
+    ) -> Result<Self, Problem> {
+        let (policy, steps) = (rollout.policy(), rollout.plan()?);
+        Ok(Self { fleet, policy, stored: pod, hash, steps, secret_keys: BTreeSet::new() })
+    }
+
     /// Checks a spec with the same engine that agents run.
     pub fn validate(spec: &serde_json::Value) -> Result<Self, Problem> {
         let spec = PipelineSpec::parse(spec)?;

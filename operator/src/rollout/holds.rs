@@ -3,10 +3,10 @@
 use lockrise_api::status::Candidate;
 use lockrise_api::{PROMOTE_ANNOTATION, StepKind};
 
-use super::gates::Evidence;
+use super::gates::{self, Case, Evidence};
 use super::upstream::{self, Verdict};
 use super::words::{count, excerpt, nodes, sink_failure};
-use super::{Agent, Desired, Pass, requests, staging, steps};
+use super::{Agent, Desired, Pass, Subject, requests, staging, steps};
 
 /// Why a rollout is not moving on just now.
 pub struct Hold {
@@ -41,6 +41,10 @@ fn reason_to_hold(pass: &Pass, candidate: &Candidate, desired: &Desired, staged:
         let node = if candidate.compared_apps.is_empty() { "the step may use" } else { "runs one of the step's apps" };
         return held("NoAgents", format!("it waits for an agent to connect on a node that {node}"));
     }
+    if let Subject::Fleet(survey) = pass.observed.subject {
+        let case = Case { pass, candidate, staged: staged.to_vec(), step_is_over: is_over };
+        return gates::fleet::hold(&case, survey, steps::duration(candidate, desired).unwrap_or_default());
+    }
 
     let stage = candidate.stage();
     let reports = || {
@@ -66,7 +70,7 @@ fn reason_to_hold(pass: &Pass, candidate: &Candidate, desired: &Desired, staged:
         return held("ProbingSink", format!("a changed sink has not yet answered the probe from {}", agent.node));
     }
     let mut backlogs = reports().filter_map(|(agent, report)| Some((agent, report.health.as_ref()?.backlog.as_ref()?)));
-    if let Some((agent, backlog)) = backlogs.next().filter(|_| super::gates::stands_out(1 + backlogs.count(), staged)) {
+    if let Some((agent, backlog)) = backlogs.next().filter(|_| gates::stands_out(1 + backlogs.count(), staged)) {
         let sink = excerpt(&backlog.sink);
         return held("BacklogGrowing", format!("it waits to see whether sink {sink} on {} catches up", agent.node));
     }

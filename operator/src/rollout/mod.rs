@@ -28,6 +28,7 @@ pub use agent::{Agent, Crash, Presence};
 pub use assignment::{Assigned, needed_revisions, secret_keys};
 pub use credentials::MissingSecrets;
 pub use desired::{Desired, Problem, Subject};
+pub use gates::fleet::{NodeTrial, Sent, Standing, Survey};
 use lockrise_api::status::{ComparisonStatus, PipelineStatus, Requests, Timestamp};
 pub use pacing::is_urgent;
 pub use steps::awaited;
@@ -38,7 +39,7 @@ use clock::Clock;
 
 /// Everything that a decision depends on, besides the status.
 pub struct Observed<'a> {
-    pub subject: Subject,
+    pub subject: Subject<'a>,
     pub uid: &'a str,
     pub generation: i64,
     pub desired: Result<&'a Desired, &'a Problem>,

@@ -4,7 +4,7 @@ use lockrise_api::OffsetPolicy;
 use lockrise_api::status::{Candidate, NodeSet, Release, ReplayFigures, RollbackStatus, StepType};
 use lockrise_protocol::Replay;
 
-use super::{Agent, Pass, words};
+use super::{Agent, Pass, Subject, words};
 use crate::events::Event;
 
 /// Finished accounts beyond this many entries are dropped. An unfinished one never is.
@@ -19,6 +19,10 @@ pub fn abandon(pass: &mut Pass, candidate: Candidate, reason: &str) {
 }
 
 pub fn open(pass: &mut Pass, abandoned: Release, holders: NodeSet, offsets: OffsetPolicy, reason: &str) {
+    // A fleet's old agents go on from the new ones' offsets, with nothing to replay.
+    if pass.observed.subject != Subject::Pipeline {
+        return;
+    }
     let rollback = RollbackStatus {
         abandoned,
         reason: reason.to_owned(),

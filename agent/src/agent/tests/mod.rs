@@ -3,6 +3,7 @@
 mod apps;
 mod departure;
 mod files;
+mod flows;
 mod globs;
 mod identity;
 mod links;

@@ -2,6 +2,7 @@
 
 mod data;
 mod data_evidence;
+pub mod fleet;
 mod health;
 
 pub use data_evidence::Evidence;
@@ -39,6 +40,7 @@ impl Failure {
 pub fn judge(case: &Case) -> Option<Failure> {
     loading(case).or_else(|| health::judge_agents(case)).or_else(|| match case.pass.observed.subject {
         Subject::Pipeline => data::judge(case).or_else(|| health::judge_delivery(case)),
+        Subject::Fleet(survey) => fleet::judge(case, survey),
     })
 }
 

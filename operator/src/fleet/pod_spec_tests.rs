@@ -1,14 +1,17 @@
 use k8s_openapi::api::apps::v1::DaemonSet;
 
 use super::*;
-use crate::kinds;
+use crate::fleet::daemon_set::{self, Template};
+use crate::fleet::reach::Reach;
+use crate::fleet::test_bench::{fleet, settings};
 
 fn built(name: &str, spec: Value) -> Result<Value, FieldError> {
-    let settings =
-        Settings { namespace: "logging".to_owned(), agent_image: "lockrise:1".to_owned(), ..Settings::example() };
-    let mut fleet = DynamicObject::new(name, &kinds::fleet()).data(json!({"spec": spec}));
-    fleet.metadata.uid = Some("uid".to_owned());
-    let daemon_set = build(&fleet, &settings)?;
+    let (fleet, settings) = (fleet(name, spec), settings("lockrise:1"));
+    let desired = validate(&fleet, &settings).map_err(|problem| problem.error)?.desired;
+    let template = Template { revision: desired.hash, is_gated: true };
+    let mut daemon_set =
+        daemon_set::build(&fleet, &settings, &template, &desired.stored, &Reach::of([&desired.stored]));
+    daemon_set::make_rolling(&mut daemon_set);
     let typed: DaemonSet = serde_json::from_value(daemon_set.clone()).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(json!(typed), daemon_set, "a key is unknown to Kubernetes");
     Ok(daemon_set)
@@ -114,4 +117,11 @@ fn a_host_folder_may_not_overlap_the_agents_own() {
     for path in ["/", "/var/lib", "/var/lib/lockrise/other", "/var/run"] {
         assert_eq!(built("edge", json!({"hostPaths": [{"path": path}]})).unwrap_err().path, "spec.hostPaths[0].path");
     }
+}
+
+#[test]
+fn the_rollout_policy_is_no_part_of_the_revision() {
+    let revision = |spec| built("edge", spec).unwrap()["spec"]["template"]["metadata"]["labels"].take();
+    assert_eq!(revision(json!({"mode": "Node", "rollout": {"steps": []}})), revision(Value::Null));
+    assert_ne!(revision(json!({"memoryLimit": "1Gi"})), revision(Value::Null));
 }

@@ -1,0 +1,174 @@
+//! One node of a fleet: whether its agent works, and for how long it has not.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lockrise_api::status::{Baseline, NodeId, Timestamp};
+use lockrise_protocol::{Flow, SinkFlow};
+
+use crate::rollout::Standing;
+use crate::roster::{AgentPod, PodPhase, Site};
+
+/// For scheduling, volumes and a slow pull, while Kubernetes reports no error.
+const START: Duration = Duration::from_secs(300);
+/// For the DaemonSet controller to make a pod.
+pub const CREATION: Duration = Duration::from_secs(30);
+/// For an agent that has worked to come back. Kubernetes takes 50 s to call a dead node NotReady.
+const RETURN: Duration = Duration::from_secs(90);
+
+pub struct Member {
+    pub site: Site,
+    /// The DaemonSet gives the node a pod if it has none.
+    pub is_covered: bool,
+    /// The newest revision wants an agent here.
+    pub is_selected: bool,
+    /// Of whichever agent is there. Never `Due`.
+    pub standing: Standing,
+    /// When the pod appeared, began to leave, or went.
+    pub changed_at: Timestamp,
+    pub silent_since: Option<Timestamp>,
+}
+
+/// How long each node has been as it is. After a restart of the operator every wait begins again.
+#[derive(Default)]
+pub struct Stopwatches {
+    by_node: BTreeMap<NodeId, Stopwatch>,
+    has_looked: bool,
+}
+
+#[derive(Default)]
+pub struct Stopwatch {
+    /// The pod's uid, and whether it is leaving.
+    life: Option<(String, bool)>,
+    changed_at: Timestamp,
+    worked: Option<Timestamp>,
+    unwell: Option<Timestamp>,
+    silent: Option<Timestamp>,
+    pub failing_alone: Option<Timestamp>,
+}
+
+/// Keeps in `slot` the time since which something `holds`.
+pub fn track(slot: &mut Option<Timestamp>, holds: bool, now: Timestamp) -> Option<Timestamp> {
+    *slot = holds.then(|| slot.unwrap_or(now));
+    *slot
+}
+
+impl Stopwatches {
+    /// `sites` come with `is_covered` and `is_selected`. `patience` is for an agent that shows a fault.
+    pub fn observe(
+        &mut self,
+        sites: impl Iterator<Item = (Site, bool, bool)>,
+        patience: Duration,
+        now: Timestamp,
+    ) -> Vec<Member> {
+        let mut before = std::mem::take(&mut self.by_node);
+        let is_first_look = !std::mem::replace(&mut self.has_looked, true);
+        let member = |(site, is_covered, is_selected): (Site, bool, bool)| {
+            let life = site.pod.as_ref().map(|pod| (pod.uid.clone(), pod.phase == PodPhase::Leaving));
+            // Nothing is held against a node for the time that it was down.
+            let kept = before.remove(&site.id()).filter(|watch| watch.life == life && site.node.ready);
+            let mut watch = kept.unwrap_or(Stopwatch { life, changed_at: now, ..Stopwatch::default() });
+            // It may have worked for the operator before this one.
+            if is_first_look && site.pod.as_ref().is_some_and(|pod| pod.is_ready) {
+                watch.worked = Some(now);
+            }
+            let standing = watch.standing(&site, patience, now);
+            let (id, changed_at) = (site.id(), watch.changed_at);
+            let mut member = Member { site, is_covered, is_selected, standing, changed_at, silent_since: None };
+            let is_silent = member.works() && !member.has(&[Flow::Delivering, Flow::Waiting, Flow::Failing]);
+            member.silent_since = track(&mut watch.silent, is_silent, now);
+            self.by_node.insert(id, watch);
+            member
+        };
+        sites.map(member).collect()
+    }
+
+    pub fn of(&mut self, member: &Member) -> &mut Stopwatch {
+        self.by_node.entry(member.site.id()).or_default()
+    }
+}
+
+impl Stopwatch {
+    fn standing(&mut self, site: &Site, patience: Duration, now: Timestamp) -> Standing {
+        let unwell = |symptom: &str, deadline| Standing::Unwell { symptom: symptom.to_owned(), deadline };
+        let Some(pod) = &site.pod else {
+            return unwell("got no pod: the DaemonSet's events say why", self.changed_at + CREATION);
+        };
+        if matches!(pod.phase, PodPhase::Gated | PodPhase::Starting | PodPhase::Leaving) {
+            self.unwell = None;
+            return unwell(&format!("has not started in {}", lockrise_api::Duration(START)), self.changed_at + START);
+        }
+        let (fault, absence) = (fault(site, pod), absence(site, pod));
+        let patience = if fault.is_none() && self.worked.is_some() { patience.max(RETURN) } else { patience };
+        let symptom = fault.or(absence.map(str::to_owned));
+        match track(&mut self.unwell, symptom.is_some(), now).zip(symptom) {
+            Some((since, symptom)) => unwell(&symptom, since + patience),
+            None => Standing::Working { since: *self.worked.get_or_insert(now) },
+        }
+    }
+}
+
+fn fault(site: &Site, pod: &AgentPod) -> Option<String> {
+    if let Some(crash) = pod.crash.as_ref().filter(|_| !pod.is_ready) {
+        return Some(format!("crashed ({})", crash.reason));
+    }
+    if let PodPhase::Blocked(reason) = &pod.phase {
+        return Some(format!("cannot start ({reason})"));
+    }
+    if let Some(pipeline) = site.pipelines.iter().find(|pipeline| pipeline.load_failure.is_some()) {
+        return Some(format!("cannot load {}", pipeline.name));
+    }
+    let is_blind = site.report.as_ref().is_some_and(|report| report.sees_no_files) && !site.pipelines.is_empty();
+    is_blind.then(|| "sees no log file".to_owned())
+}
+
+fn absence(site: &Site, pod: &AgentPod) -> Option<&'static str> {
+    match (&site.report, pod.is_ready) {
+        (None, _) => Some("does not report to the operator"),
+        (_, false) => Some("is not ready"),
+        _ => None,
+    }
+}
+
+impl Member {
+    pub fn is_up(&self) -> bool {
+        self.site.node.ready
+    }
+
+    /// The pod, unless it is leaving.
+    pub fn pod(&self) -> Option<&AgentPod> {
+        self.site.pod.as_deref().filter(|pod| pod.phase != PodPhase::Leaving)
+    }
+
+    pub fn runs(&self, revision: &str) -> bool {
+        self.pod().is_some_and(|pod| pod.revision == revision)
+    }
+
+    pub fn works(&self) -> bool {
+        matches!(self.standing, Standing::Working { .. })
+    }
+
+    /// It does not work, and not merely because it is new or has yet to find a restarted operator.
+    pub fn is_ailing(&self, now: Timestamp) -> bool {
+        let is_broken = |pod: &AgentPod| pod.crash.is_some() || matches!(pod.phase, PodPhase::Blocked(_));
+        self.pod().is_some_and(|pod| !pod.is_ready && is_broken(pod))
+            || matches!(self.standing, Standing::Unwell { deadline, .. } if deadline <= now)
+    }
+
+    /// None while it is too early to say.
+    pub fn baseline(&self, now: Timestamp) -> Option<Baseline> {
+        match self.works() {
+            true if self.has(&[Flow::Delivering]) && !self.has(&[Flow::Failing]) => Some(Baseline::Busy),
+            true => Some(Baseline::Quiet),
+            false => self.is_ailing(now).then_some(Baseline::Ailing),
+        }
+    }
+
+    pub fn sinks(&self) -> impl Iterator<Item = &SinkFlow> {
+        self.site.report.iter().flat_map(|report| &report.sinks)
+    }
+
+    pub fn has(&self, flows: &[Flow]) -> bool {
+        self.sinks().any(|sink| flows.contains(&sink.flow()))
+    }
+}

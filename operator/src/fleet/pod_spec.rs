@@ -1,0 +1,126 @@
+//! Builds the pod spec of a Node fleet's agents.
+
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use lockrise_api::{FieldError, FleetSpec};
+use serde_json::{Value, json};
+
+use super::status::Wanted;
+use super::volumes::{CREDENTIALS, NODE_NAME, STATE, Volumes};
+use crate::rollout::{Desired, Problem};
+use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_CERTIFICATE_KEY, Settings};
+
+const POD_LOGS: &str = "/var/log/pods";
+const ADMIN_PORT: u16 = 9470;
+/// The agent drains for up to 20 s.
+const TERMINATION_GRACE_SECONDS: u32 = 30;
+/// The name becomes a label's value.
+const MAX_NAME_BYTES: usize = 63;
+
+/// The whole pod is the revision, so what an upgrade of the operator changes in it takes the steps too.
+pub fn validate(fleet: &DynamicObject, settings: &Settings) -> Result<Wanted, Problem> {
+    let (name, spec) = (fleet.name_any(), FleetSpec::parse(&fleet.data["spec"])?);
+    if name.len() > MAX_NAME_BYTES {
+        return Err(FieldError::new("metadata.name", format!("must be at most {MAX_NAME_BYTES} characters")).into());
+    }
+    let mut pod = pod(&spec, &Volumes::of(&name, &spec)?, settings);
+    remove_nulls(&mut pod);
+    Ok(Wanted { desired: Desired::of_fleet(name, digest(&pod), pod, &spec.rollout)?, analysis: spec.rollout.analysis })
+}
+
+/// The order of keys plays no part.
+pub fn digest(value: &Value) -> String {
+    let mut canonical = value.clone();
+    canonical.sort_all_objects();
+    format!("{:08x}", xxhash_rust::xxh3::xxh3_64(canonical.to_string().as_bytes()) >> 32)
+}
+
+fn pod(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
+    let mut node_selector = spec.node_selector.clone();
+    node_selector.entry("kubernetes.io/os".to_owned()).or_insert_with(|| "linux".to_owned());
+    json!({
+        "serviceAccountName": AGENT_SERVICE_ACCOUNT,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": TERMINATION_GRACE_SECONDS,
+        "priorityClassName": spec.priority_class_name,
+        "nodeSelector": node_selector,
+        "tolerations": spec.tolerations.as_ref().map_or_else(|| json!([{"operator": "Exists"}]), |list| json!(list)),
+        // Pod logs belong to root. Owning them is all that the agent needs, so it has no capability.
+        "securityContext": {
+            "runAsUser": 0,
+            "runAsGroup": 0,
+            "supplementalGroups": Some(&spec.supplemental_groups).filter(|groups| !groups.is_empty()),
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container(spec, volumes, settings)],
+        "volumes": volumes.volumes,
+    })
+}
+
+fn container(spec: &FleetSpec, volumes: &Volumes, settings: &Settings) -> Value {
+    let downward =
+        |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}});
+    let default_resources = || json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}});
+    let pull_policy = spec.image_pull_policy.map(|policy| policy.to_string());
+    json!({
+        "name": "agent",
+        "image": spec.image.as_ref().unwrap_or(&settings.agent_image),
+        "imagePullPolicy": pull_policy.as_ref().unwrap_or(&settings.agent_pull_policy),
+        "command": ["lockrise-agent"],
+        "args": arguments(spec, settings),
+        "env": [
+            downward(NODE_NAME, "spec.nodeName"),
+            downward("K8S_POD_NAME", "metadata.name"),
+            downward("K8S_POD_UID", "metadata.uid"),
+            downward("K8S_NAMESPACE", "metadata.namespace"),
+        ],
+        "ports": [{"name": "admin", "containerPort": ADMIN_PORT, "protocol": "TCP"}],
+        "livenessProbe": {"httpGet": {"path": "/healthz", "port": "admin"}, "timeoutSeconds": 5, "failureThreshold": 6},
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "admin"}, "timeoutSeconds": 5, "periodSeconds": 2},
+        "resources": spec.resources.as_ref().map_or_else(default_resources, |resources| json!(resources)),
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": volumes.mounts,
+    })
+}
+
+/// A size that is not set is left to the agent's own default.
+fn arguments(spec: &FleetSpec, settings: &Settings) -> Vec<String> {
+    let always = [
+        ("--operator", settings.control_url()),
+        ("--ca-file", format!("{CREDENTIALS}/{CA_CERTIFICATE_KEY}")),
+        ("--token-file", format!("{CREDENTIALS}/token")),
+        // The kubelet makes the volume readable by all. The agent makes this folder for itself alone.
+        ("--state-dir", format!("{STATE}/state")),
+        ("--pod-logs-dir", POD_LOGS.to_owned()),
+        ("--admin-addr", format!("0.0.0.0:{ADMIN_PORT}")),
+    ];
+    let sizes = [
+        ("--buffer-bytes", spec.storage.buffer_size),
+        ("--buffer-write-rate", spec.storage.buffer_write_rate),
+        ("--keep-bytes", spec.storage.kept_size),
+        ("--memory-limit", spec.memory_limit),
+    ];
+    let set = sizes.into_iter().filter_map(|(flag, size)| Some((flag, size?.0.to_string())));
+    let flags = always.into_iter().chain(set).flat_map(|(flag, value)| [flag.to_owned(), value]);
+    ["attach".to_owned()].into_iter().chain(flags).collect()
+}
+
+/// To server-side apply, a null is a claim on the field, and an absent field is none.
+pub fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+#[path = "pod_spec_tests.rs"]
+mod tests;

@@ -1,0 +1,162 @@
+//! A model of the DaemonSet controller, the kubelets and the agents. An image's name says how its agent behaves.
+
+use std::sync::Arc;
+
+use lockrise_api::status::Timestamp;
+use lockrise_protocol::{AgentReport, Flow, PipelineReport, SinkFlow};
+use serde_json::{Value, json};
+
+use super::daemon_set::Template;
+use super::reach::Reach;
+use crate::rollout::Crash;
+use crate::roster::{AgentPod, Node, PodPhase, Seat, Site};
+
+/// Seconds from a pod's release to its start.
+const START: u64 = 2;
+
+#[derive(Default)]
+pub struct Cluster {
+    pub machines: Vec<Machine>,
+    /// The template, its pod spec, and the nodes that it covers.
+    pub daemon_set: Option<(Template, Value, Reach)>,
+    pub has_pipeline: bool,
+    pub backend_is_down: bool,
+    pods_made: usize,
+}
+
+pub struct Machine {
+    pub name: String,
+    pub node: Node,
+    pub has_traffic: bool,
+    /// No agent starts here.
+    pub is_faulty: bool,
+    pub pod: Option<Pod>,
+    /// The image of each pod that got past its gate.
+    pub history: Vec<String>,
+}
+
+pub struct Pod {
+    pub facts: AgentPod,
+    pub image: String,
+    age: u64,
+    delivered: u64,
+}
+
+impl Cluster {
+    pub fn add_node(&mut self, pool: &str) {
+        let name = format!("node-{:03}", self.machines.len());
+        let metadata = json!({"name": name, "labels": {"kubernetes.io/os": "linux", "pool": pool}});
+        let node = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+        let node = Node::of(serde_json::from_value(node).unwrap());
+        self.machines.push(Machine { name, node, has_traffic: true, is_faulty: false, pod: None, history: Vec::new() });
+    }
+
+    pub fn pod_mut(&mut self, uid: &str) -> &mut AgentPod {
+        let mut pods = self.machines.iter_mut().flat_map(|machine| &mut machine.pod);
+        &mut pods.find(|pod| pod.facts.uid == uid).unwrap().facts
+    }
+
+    pub fn delete_pod(&mut self, node: usize) {
+        self.machines[node].pod.iter_mut().for_each(|pod| leave(&mut pod.facts));
+    }
+
+    /// One second passes.
+    pub fn tick(&mut self, now: Timestamp) {
+        let Some((template, spec, reach)) = &self.daemon_set else { return };
+        let image = spec["containers"][0]["image"].as_str().unwrap();
+        for machine in self.machines.iter_mut().filter(|machine| machine.node.ready) {
+            let is_covered = reach.covers(&machine.node);
+            match &mut machine.pod {
+                Some(pod) if pod.facts.phase == PodPhase::Leaving || !is_covered => machine.pod = None,
+                Some(pod) if pod.facts.phase == PodPhase::Gated => {}
+                Some(pod) => {
+                    machine.history.extend((pod.age == 0).then(|| pod.image.clone()));
+                    pod.run(machine.is_faulty, now);
+                }
+                None if is_covered && image != "forbidden" => {
+                    self.pods_made += 1;
+                    let facts = AgentPod {
+                        uid: self.pods_made.to_string(),
+                        seat: Seat { fleet: "edge".to_owned(), node: machine.name.clone() },
+                        revision: template.revision.clone(),
+                        phase: if template.is_gated { PodPhase::Gated } else { PodPhase::Starting },
+                        ..AgentPod::default()
+                    };
+                    machine.pod = Some(Pod { facts, image: image.to_owned(), age: 0, delivered: 0 });
+                }
+                None => {}
+            }
+        }
+        for index in 0..self.machines.len() {
+            let is_delivering = self.flow(&self.machines[index]) == Some(Flow::Delivering);
+            self.machines[index].pod.iter_mut().for_each(|pod| pod.delivered += 50 * u64::from(is_delivering));
+        }
+    }
+
+    /// None unless an agent is connected.
+    fn flow(&self, machine: &Machine) -> Option<Flow> {
+        let pod = machine.pod.as_ref().filter(|pod| pod.facts.is_ready && machine.node.ready)?;
+        Some(match &*pod.image {
+            "mute" => return None,
+            _ if !machine.has_traffic || !self.has_pipeline => Flow::Idle,
+            "deaf" => Flow::Idle,
+            "stuck" => Flow::Stuck,
+            image if self.backend_is_down || image == "no-roots" => Flow::Failing,
+            _ => Flow::Delivering,
+        })
+    }
+
+    pub fn sites(&self) -> Vec<Site> {
+        let site = |machine: &Machine| {
+            let speaker = self.flow(machine).zip(machine.pod.as_ref());
+            let working = speaker.filter(|_| self.has_pipeline);
+            let sink = |(flow, pod): (Flow, &Pod)| {
+                let refused = if pod.image == "garbling" { pod.delivered } else { 0 };
+                let (pipeline, sink) = ("clusterpipeline/shop".to_owned(), "backend".to_owned());
+                SinkFlow { pipeline, sink, flow: flow.into(), delivered: pod.delivered, refused }
+            };
+            let pipeline = |(flow, _)| PipelineReport {
+                name: "clusterpipeline/shop".to_owned(),
+                selected_logs: 1,
+                recent_records: if flow == Flow::Delivering { 1024 } else { 0 },
+                ..PipelineReport::default()
+            };
+            let report = |(_, pod): (Flow, &Pod)| AgentReport {
+                sinks: working.map(sink).into_iter().collect(),
+                sees_no_files: pod.image == "blind",
+                ..AgentReport::default()
+            };
+            Site {
+                name: machine.name.as_str().into(),
+                node: Arc::new(machine.node.clone()),
+                pod: machine.pod.as_ref().map(|pod| Arc::new(pod.facts.clone())),
+                report: speaker.map(report).map(Arc::new),
+                pipelines: working.map(pipeline).map(Arc::new).into_iter().collect(),
+            }
+        };
+        self.machines.iter().map(site).collect()
+    }
+}
+
+pub fn leave(pod: &mut AgentPod) {
+    (pod.phase, pod.is_ready) = (PodPhase::Leaving, false);
+}
+
+impl Pod {
+    fn run(&mut self, is_faulty: bool, now: Timestamp) {
+        self.age += 1;
+        let start = if self.image == "huge" { 120 } else { START };
+        let is_crashing = is_faulty || self.image.starts_with("crash") || (self.image == "hungry" && self.age > 12);
+        self.facts.phase = match &*self.image {
+            _ if self.age < start => PodPhase::Starting,
+            "missing" => PodPhase::Blocked("ImagePullBackOff".to_owned()),
+            _ if is_crashing => {
+                let reason = if self.image == "hungry" { "OOMKilled" } else { "Error" };
+                self.facts.crash = Some(Crash { at: now, reason: reason.into() });
+                PodPhase::Blocked("CrashLoopBackOff".to_owned())
+            }
+            _ => PodPhase::Running,
+        };
+        self.facts.is_ready = self.facts.phase == PodPhase::Running;
+    }
+}
