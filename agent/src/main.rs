@@ -1,5 +1,7 @@
 //! The `lockrise-agent` command.
 
+mod malloc;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -75,6 +77,9 @@ struct Common {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    if let Err(error) = malloc::restart_tuned() {
+        tracing::warn!(%error, "cannot set up the allocator; large records may take the agent past its memory limit");
+    }
     match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -16,6 +16,8 @@ pub struct Budget {
     pub workers: usize,
     /// Input that is in requests, over all sinks. It takes up to twice as much once encoded.
     pub request_bytes: usize,
+    /// Requests that wait for a backend, as they are sent: twice that, and room for some that are one large record.
+    pub waiting_bytes: usize,
     /// Unfinished records, over all sinks. A save and a job each copy them.
     pub unfinished_bytes: usize,
 }
@@ -23,9 +25,11 @@ pub struct Budget {
 impl Budget {
     pub fn within(limit: u64) -> Self {
         let spare = limit.saturating_sub(BASE_BYTES);
+        let request_bytes = (spare / 8).min(MAX_REQUEST_BYTES) as usize;
         Self {
             workers: (spare / 4 / WORKER_BYTES).max(1) as usize,
-            request_bytes: (spare / 8).min(MAX_REQUEST_BYTES) as usize,
+            request_bytes,
+            waiting_bytes: 2 * request_bytes + (spare / 10) as usize,
             unfinished_bytes: (spare / 10) as usize,
         }
     }

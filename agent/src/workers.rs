@@ -44,7 +44,7 @@ impl Workers {
             let mut bytes = lock(&home.spare_bodies).pop().unwrap_or_default();
             let result = task(&mut worker, &mut bytes);
             lock(&home.idle).push(worker);
-            Ok((result?, Bytes::from_owner(Body { bytes, home })))
+            Ok((result?, Body { bytes, home }.into()))
         };
         tokio::task::spawn_blocking(work).await?
     }
@@ -53,6 +53,14 @@ impl Workers {
     pub fn rest(&self) {
         lock(&self.idle).clear();
         lock(&self.spare_bodies).clear();
+    }
+}
+
+impl From<Body> for Bytes {
+    /// A small request is copied out, or it would keep a large buffer for as long as its backend is down.
+    fn from(body: Body) -> Self {
+        let is_small = body.bytes.len() < body.bytes.capacity() / 4;
+        if is_small { Self::copy_from_slice(&body.bytes) } else { Self::from_owner(body) }
     }
 }
 

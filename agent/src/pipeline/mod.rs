@@ -42,6 +42,7 @@ pub use self::lane::Lane;
 use self::mirror::Mirror;
 use self::observer::Observer;
 pub use self::order::{Calls, Completion, Made, Order, Probe, Share, Ticket, Work};
+pub use self::plan::Destination;
 use self::plan::Plan;
 pub use self::queue::Manifest;
 use self::replay::ReplayTotals;

@@ -7,29 +7,35 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use lockrise_engine::Amount;
-use tokio::sync::mpsc::UnboundedSender;
-
 use tokio::sync::Semaphore;
+use tokio::sync::mpsc::UnboundedSender;
 use tracing::Instrument;
 
 use super::Event;
+use super::allowance::{Allowance, Grant};
 use crate::buffer::{Disk, Extent, Writer};
 use crate::clock::epoch_nanos;
-use crate::pipeline::{Calls, Completion, Made, Manifest, Order, Probe, Ticket, Work};
+use crate::pipeline::{Calls, Completion, Destination, Made, Manifest, Order, Probe, Ticket, Work};
 use crate::sink::{Outcome, Request};
 use crate::worker::{Job, Progress};
 use crate::workers::Workers;
 
 /// How long a request is retried before its lane is told, and starts to spill.
 const RETRY_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a failing request keeps memory that another is waiting for.
+const FAILING_TURN: Duration = Duration::from_millis(500);
 /// While a candidate's sink fails, stable's is asked this often whether it does too.
 const COMPARE_SINKS_EVERY: Duration = Duration::from_secs(2);
+
+/// For an order that had put nothing in the books.
+const CALLED_OFF: Completion = Completion::Withdrawn(Amount { records: 0, bytes: 0 });
 
 #[derive(Clone)]
 pub struct Courier {
     pub workers: Arc<Workers>,
     pub disk: Arc<Disk>,
     pub writer: Writer,
+    pub allowance: Arc<Allowance>,
     /// Spills wait here, before they take any memory, and not in the writer's queue.
     pub spill_turns: Arc<Semaphore>,
     pub events: UnboundedSender<Event>,
@@ -47,8 +53,8 @@ impl Courier {
             let completion = match work {
                 Work::Send(job) => courier.send_job(&ticket, job, calls).await,
                 Work::Spill(job) => courier.spill(&ticket, job).await,
-                Work::Drain(extent) => courier.drain(&ticket, extent, Some(calls)).await,
-                Work::Discard(extent) => courier.drain(&ticket, extent, None).await,
+                Work::Drain(extent) => courier.drain(&ticket, extent, calls).await,
+                Work::Discard(extent) => courier.discard(extent).await,
             };
             let completion = completion.unwrap_or_else(|error| {
                 // Only the kind: the text of a panic could quote a record.
@@ -86,17 +92,40 @@ impl Courier {
         tokio::spawn(task.instrument(span));
     }
 
-    async fn make(&self, ticket: &Ticket, job: Job) -> io::Result<(Vec<Progress>, Bytes, Made)> {
-        let (progress, body) = self.workers.run(move |worker, body| worker.run(job, epoch_nanos(), body)).await?;
-        let made = Made::of(&progress, &body);
-        let _ = self.events.send(Event::Started(ticket.clone(), made));
-        Ok((progress, body, made))
+    async fn make(&self, job: Job) -> io::Result<(Vec<Progress>, Bytes)> {
+        self.workers.run(move |worker, body| worker.run(job, epoch_nanos(), body)).await
     }
 
+    fn announce(&self, ticket: &Ticket, made: Made) -> Made {
+        let _ = self.events.send(Event::Started(ticket.clone(), made));
+        made
+    }
+
+    /// `None` if the order is called off first.
+    async fn await_memory(&self, bytes: usize, calls: &mut Calls) -> Option<Grant<'_>> {
+        tokio::select! {
+            grant = self.allowance.take(bytes) => grant,
+            _ = calls.withdraw.changed() => None,
+            _ = calls.step_aside.changed() => None,
+        }
+    }
+
+    /// A request's size is known only once it is made. One that has to wait for memory is dropped, and made again.
     async fn send_job(&self, ticket: &Ticket, job: Job, mut calls: Calls) -> io::Result<Completion> {
-        let (progress, body, made) = self.make(ticket, job).await?;
+        let again = Job { reads: Vec::new(), ..job };
+        let (progress, body) = self.make(job).await?;
+        let (grant, (progress, body)) = match self.allowance.try_take(body.len()) {
+            Some(grant) => (grant, (progress, body)),
+            None => {
+                let (bytes, reads) = (body.len(), progress.into_iter().map(|it| it.read).collect());
+                drop(body);
+                let Some(grant) = self.await_memory(bytes, &mut calls).await else { return Ok(CALLED_OFF) };
+                (grant, self.make(Job { reads, ..again }).await?)
+            }
+        };
+        let made = self.announce(ticket, Made::of(&progress, &body));
         let request = Request { body, records: made.request.records, route: ticket.route.clone() };
-        Ok(match self.send(ticket, request, &mut calls).await {
+        Ok(match self.send(ticket, request, Some(&grant), &mut calls).await {
             Outcome::Acknowledged { rejected } => Completion::Acknowledged { progress, rejected, at: epoch_nanos() },
             Outcome::Withdrawn => Completion::Withdrawn(made.read),
         })
@@ -104,7 +133,8 @@ impl Courier {
 
     async fn spill(&self, ticket: &Ticket, job: Job) -> io::Result<Completion> {
         let _turn = self.spill_turns.acquire().await.map_err(io::Error::other)?;
-        let (progress, body, made) = self.make(ticket, job).await?;
+        let (progress, body) = self.make(job).await?;
+        let made = self.announce(ticket, Made::of(&progress, &body));
         if body.is_empty() {
             return Ok(Completion::Acknowledged { progress, rejected: 0, at: epoch_nanos() });
         }
@@ -112,9 +142,9 @@ impl Courier {
         Ok(written.map_or(Completion::Failed(made.read), |extent| Completion::Spilled { progress, extent }))
     }
 
-    /// With no `calls`, the entry is discarded.
-    async fn drain(&self, ticket: &Ticket, extent: Arc<Extent>, calls: Option<Calls>) -> io::Result<Completion> {
-        let (disk, destination) = (self.disk.clone(), ticket.destination.clone().filter(|_| calls.is_some()));
+    /// `None` if the entry is damaged. With no ticket that has a destination, there are no requests.
+    async fn load(&self, extent: Arc<Extent>, ticket: Option<&Ticket>) -> io::Result<Option<(Manifest, Vec<Request>)>> {
+        let (disk, destination) = (self.disk.clone(), ticket.and_then(|ticket| ticket.destination.clone()));
         let load = self.workers.run(move |worker, body| {
             let Some((manifest, stored)) = disk.read(&extent)?.map(Bytes::from).and_then(Manifest::unpack) else {
                 return Ok(None);
@@ -122,34 +152,69 @@ impl Courier {
             let rerouted = match &destination {
                 Some(to) if manifest.address != Some(to.address) => Some(to.sink.reroute(&stored)?),
                 Some(to) => worker.recompress(&stored, to.sink.compression(), body).map(|()| None)?,
-                None => None,
+                None => Some(Vec::new()),
             };
             Ok(Some((manifest, rerouted)))
         });
-        let (Some((manifest, rerouted)), body) = load.await? else { return Ok(Completion::Damaged) };
-        let Some(mut calls) = calls else { return Ok(Completion::Discarded(manifest)) };
+        let (Some((manifest, rerouted)), body) = load.await? else { return Ok(None) };
         let records = manifest.portions.iter().map(|portion| portion.amount.records).sum();
-        let requests = rerouted.unwrap_or_else(|| vec![Request { body, records, route: ticket.route.clone() }]);
-        let bytes = requests.iter().map(|request| request.body.len() as u64).sum();
-        let _ = self
-            .events
-            .send(Event::Started(ticket.clone(), Made { request: Amount { records, bytes }, ..Made::default() }));
+        let whole = || ticket.map(|ticket| Request { body, records, route: ticket.route.clone() });
+        Ok(Some((manifest, rerouted.unwrap_or_else(|| Vec::from_iter(whole())))))
+    }
+
+    async fn discard(&self, extent: Arc<Extent>) -> io::Result<Completion> {
+        Ok(self.load(extent, None).await?.map_or(Completion::Damaged, |(manifest, _)| Completion::Discarded(manifest)))
+    }
+
+    async fn drain(&self, ticket: &Ticket, extent: Arc<Extent>, mut calls: Calls) -> io::Result<Completion> {
+        let mut loaded = self.load(extent.clone(), Some(ticket)).await?;
+        let bytes = loaded.iter().flat_map(|(_, requests)| requests).map(|request| request.body.len()).sum();
+        let grant = match self.allowance.try_take(bytes) {
+            Some(grant) => grant,
+            None => {
+                drop(loaded);
+                let Some(grant) = self.await_memory(bytes, &mut calls).await else { return Ok(CALLED_OFF) };
+                loaded = self.load(extent, Some(ticket)).await?;
+                grant
+            }
+        };
+        let Some((manifest, requests)) = loaded else { return Ok(Completion::Damaged) };
+        let records = manifest.portions.iter().map(|portion| portion.amount.records).sum();
+        self.announce(ticket, Made { request: Amount { records, bytes: bytes as u64 }, ..Made::default() });
 
         let mut rejected = 0;
-        for request in requests {
-            match self.send(ticket, request, &mut calls).await {
+        for (index, request) in requests.into_iter().enumerate() {
+            // Once a part is delivered, making way would repeat it.
+            match self.send(ticket, request, (index == 0).then_some(&grant), &mut calls).await {
                 Outcome::Acknowledged { rejected: more } => rejected += more,
-                Outcome::Withdrawn => return Ok(Completion::Withdrawn(Amount::default())),
+                Outcome::Withdrawn => return Ok(CALLED_OFF),
             }
         }
         Ok(Completion::Drained { manifest, rejected, at: epoch_nanos() })
     }
 
-    async fn send(&self, ticket: &Ticket, request: Request, Calls { withdraw, step_aside }: &mut Calls) -> Outcome {
+    /// Completes when a failing sink's request should leave its memory to another.
+    async fn until_in_the_way(&self, ticket: &Ticket, destination: &Destination, grant: Option<&Grant<'_>>) {
+        let Some(grant) = grant else { return std::future::pending().await };
+        loop {
+            tokio::time::sleep(FAILING_TURN).await;
+            if self.allowance.is_kept_waiting_by(grant) && destination.sink.failure().is_some() {
+                return drop(self.events.send(Event::Failing(ticket.clone())));
+            }
+        }
+    }
+
+    async fn send(&self, ticket: &Ticket, request: Request, grant: Option<&Grant<'_>>, calls: &mut Calls) -> Outcome {
         let Some(destination) = ticket.destination.as_ref().filter(|_| request.records > 0) else {
             return Outcome::Acknowledged { rejected: 0 };
         };
-        let [withdraw, step_aside] = [withdraw, step_aside].map(async |call| drop(call.changed().await));
+        let withdraw = async { drop(calls.withdraw.changed().await) };
+        let step_aside = async {
+            tokio::select! {
+                _ = calls.step_aside.changed() => {}
+                () = self.until_in_the_way(ticket, destination, grant) => {}
+            }
+        };
         let mut sending = std::pin::pin!(destination.sink.send(request, withdraw, step_aside));
         loop {
             match tokio::time::timeout(RETRY_PATIENCE, &mut sending).await {

@@ -1,5 +1,6 @@
 //! Puts the agent together and runs it until a signal.
 
+mod allowance;
 mod courier;
 mod probes;
 pub(crate) mod supervisor;
@@ -16,6 +17,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
+use self::allowance::Allowance;
 use self::courier::Courier;
 use self::probes::Vitals;
 use self::supervisor::{Channels, Supervisor, Work};
@@ -111,6 +113,7 @@ pub async fn run(settings: Settings, mode: Mode) -> anyhow::Result<()> {
         workers: Workers::new(budget.workers),
         disk,
         writer,
+        allowance: Arc::new(Allowance::new(budget.waiting_bytes)),
         spill_turns: Arc::new(Semaphore::new(Courier::SPILLS_AT_ONCE)),
         events: events_sender,
     };

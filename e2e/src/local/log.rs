@@ -36,6 +36,12 @@ impl Log {
         self.written.load(Ordering::Relaxed)
     }
 
+    /// Renames it as the kubelet does. The next write begins a new file.
+    pub fn rotate(&self) -> Result<()> {
+        let time = Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
+        Ok(fs::rename(&self.path, self.path.with_added_extension(time))?)
+    }
+
     pub fn write(&self, lines: usize) -> Result<()> {
         self.write_as(lines, |line| line.json(&self.name))
     }

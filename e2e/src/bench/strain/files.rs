@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{mib, show, show_against};
-use crate::local::Site;
+use crate::local::{Log, Site};
 
 const DESCRIPTORS: u64 = 1024;
 const LINES_A_ROUND: usize = 10;
@@ -25,10 +25,16 @@ pub fn run(program: &Path, files: u64) -> Result<()> {
     site.write(LINES_A_ROUND)?;
     site.await_delivery(&mut agent)?;
     let cost = agent.process.cost()?;
+
+    site.logs.iter().try_for_each(Log::rotate)?;
+    site.write(LINES_A_ROUND)?;
+    site.await_delivery(&mut agent)?;
+    let rotated = agent.process.cost()?;
     site.finish(agent)?.check_exact()?;
 
     show_against("peak RSS", mib(cost.peak_kib), "MiB", TARGET_MIB);
     show("CPU time", cost.cpu.as_secs_f64(), "s");
+    show_against("peak RSS, once all have rotated at once", mib(rotated.peak_kib), "MiB", TARGET_MIB);
     println!("  each of {} lines arrived once", site.written());
     Ok(())
 }

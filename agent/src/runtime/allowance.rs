@@ -1,0 +1,80 @@
+//! Bounds the memory of all the requests that wait for a backend.
+//!
+//! The sinks' shares keep ordinary requests well within it. But a request holds at least one whole record, so with
+//! many sinks and large records they have to take turns.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// A request of no more than this never waits, so a quiet log is not held up by another sink's large records.
+const FREE_BYTES: usize = 64 << 10;
+
+pub struct Allowance {
+    free: Semaphore,
+    total: u32,
+    waiting: AtomicUsize,
+}
+
+/// Held for as long as the request is in memory.
+pub struct Grant<'a>(SemaphorePermit<'a>);
+
+/// Counts as waiting until it is dropped, since a wait can be given up.
+struct Waiter<'a>(&'a AtomicUsize);
+
+impl Allowance {
+    pub fn new(bytes: usize) -> Self {
+        let total = u32::try_from(bytes).unwrap_or(u32::MAX).max(1);
+        Self { free: Semaphore::new(total as usize), total, waiting: AtomicUsize::new(0) }
+    }
+
+    /// A request that is larger than the whole allowance goes alone.
+    fn charge(&self, bytes: usize) -> u32 {
+        if bytes <= FREE_BYTES { 0 } else { bytes.min(self.total as usize) as u32 }
+    }
+
+    pub fn try_take(&self, bytes: usize) -> Option<Grant<'_>> {
+        self.free.try_acquire_many(self.charge(bytes)).ok().map(Grant)
+    }
+
+    /// First come, first served.
+    pub async fn take(&self, bytes: usize) -> Option<Grant<'_>> {
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        let _waiter = Waiter(&self.waiting);
+        self.free.acquire_many(self.charge(bytes)).await.ok().map(Grant)
+    }
+
+    pub fn is_kept_waiting_by(&self, grant: &Grant<'_>) -> bool {
+        grant.0.num_permits() > 0 && self.waiting.load(Ordering::Relaxed) > 0
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn large_requests_take_turns_and_small_ones_pass() {
+        let allowance = Allowance::new(3 << 20);
+        let first = allowance.try_take(2 << 20).unwrap();
+        assert!(allowance.try_take(2 << 20).is_none() && !allowance.is_kept_waiting_by(&first));
+
+        let mut oversized = Box::pin(allowance.take(9 << 20));
+        assert!((&mut oversized).now_or_never().is_none() && allowance.is_kept_waiting_by(&first));
+        assert!(allowance.try_take(FREE_BYTES + 1).is_none(), "it would have jumped the queue");
+        assert!(!allowance.is_kept_waiting_by(&allowance.try_take(FREE_BYTES).unwrap()));
+
+        drop(first);
+        let second = oversized.now_or_never().flatten().unwrap();
+        assert!(allowance.take(1 << 20).now_or_never().is_none());
+        assert!(!allowance.is_kept_waiting_by(&second), "that wait was given up");
+    }
+}
