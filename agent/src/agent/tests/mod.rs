@@ -4,6 +4,7 @@ mod apps;
 mod departure;
 mod files;
 mod flows;
+mod gates;
 mod globs;
 mod identity;
 mod links;

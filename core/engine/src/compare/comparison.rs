@@ -8,7 +8,7 @@ use crate::{Declaration, Gate};
 
 /// A node runs 110 pods by default, so a report is rarely cut.
 const REPORTED_WORKLOADS: usize = 128;
-const REPORTED_REMEDIES: usize = 32;
+const REPORTED_REMEDIES: usize = REPORTED_WORKLOADS;
 const REPORTED_FIELDS: usize = 16;
 /// A key that is in fewer records than this, or than one in a hundred of those that lost a field, may be data.
 const COMMON_FIELD_RECORDS: u64 = 5;

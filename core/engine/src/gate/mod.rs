@@ -60,8 +60,10 @@ pub fn judge(comparison: &Comparison, analysis: &Analysis, expect: &Expect, is_f
     let is_enough = comparison.total.records >= analysis.min_records;
     let findings = Gate::ALL.map(|gate| examine(gate, comparison, analysis, expect, is_enough, is_final));
     let failed = || findings.iter().filter(|finding| finding.fails());
+    let doubtful = || findings.iter().filter(|finding| finding.is_suspect && !finding.fails());
+    let causes = || failed().map(|finding| words::cause(finding, comparison)).chain(doubtful().map(words::doubt));
     let refusal = failed().next().map(|_| Refusal {
-        cause: failed().map(|finding| words::cause(finding, comparison)).collect::<Vec<_>>().join("; "),
+        cause: causes().collect::<Vec<_>>().join("; "),
         advice: advice::advise(&findings, comparison, expect),
         resend_changed: failed().any(|finding| finding.gate.is_about_form()),
     });

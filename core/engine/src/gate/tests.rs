@@ -58,7 +58,9 @@ fn one_dropped_error_fails_with_no_more_evidence_and_nothing_passes_without_it()
     let short = verdict(&comparison, true);
     assert!(!short.is_enough && short.gates.iter().all(|gate| gate.result == GateResult::Pending));
     comparison.total.blame(Gate::ErrorsDropped, "filter", 1);
-    assert!(verdict(&comparison, false).refusal.unwrap().cause.starts_with("gate maxErrorsDropped failed"));
+    let cause = "gate maxErrorsDropped failed: it dropped 1 record at ERROR or above (limit 0), 1 of them by filter; \
+        gate maxDropped is past its limit of 5% too, with 10.0% (1 of 10) so far";
+    assert_eq!(verdict(&comparison, false).refusal.unwrap().cause, cause);
 }
 
 #[test]

@@ -56,6 +56,15 @@ pub fn cause(finding: &Finding<'_>, comparison: &Comparison) -> String {
     format!("gate {} failed{place}: it {}{by}{worst}", gate.name(), deed(gate, part.reading, comparison))
 }
 
+/// For a gate that had too few records to fail when another did.
+pub fn doubt(finding: &Finding<'_>) -> String {
+    let worst = finding.worst.filter(|_| !finding.total.reading.is_over());
+    let (place, part) =
+        worst.map_or((String::new(), finding.total), |(name, it)| (format!(" for {}", printable(name)), it));
+    let (gate, limit, value) = (finding.gate.name(), limit(part.reading), value(part.reading));
+    format!("gate {gate} is past its limit of {limit} too{place}, with {value} so far")
+}
+
 fn deed(gate: Gate, reading: Reading, comparison: &Comparison) -> String {
     let (figure, limit) = (reading.gravity(), limit(reading));
     match reading {
