@@ -145,7 +145,7 @@ pub(crate) enum Fate {
     Joined(u32),
     /// Not a record yet: a line of one that may go on in the next batch.
     Held,
-    /// A replay has no need to send it.
+    /// A replay has no need to send it, or a comparison to process it twice.
     Skipped,
 }
 

@@ -90,6 +90,15 @@ fn run_all(processors: &[Processor], batch: &mut Batch) {
     processors.iter().for_each(|processor| processor.run(batch));
 }
 
+/// Skips the kept records that the other revision had not filtered out before its `step`.
+fn skip_those_that_reached(step: usize, batch: &mut Batch) {
+    for (record, other) in batch.rows.records.iter_mut().zip(&batch.other.records) {
+        if record.is_kept() && !matches!(other.fate, Fate::Filtered(by) if usize::from(by) < step) {
+            record.fate = Fate::Skipped;
+        }
+    }
+}
+
 /// Whose work a part of running a pair is.
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
@@ -128,11 +137,24 @@ impl<'a> Pair<'a> {
     ///
     /// The steps that they begin with in common run once, which is most of the work in a usual change.
     pub(crate) fn run(self, batch: &mut Batch) {
-        self.run_timed(batch, |_| ());
+        self.run_timed(batch, 0, |_| ());
     }
 
-    /// The same, and calls `done` after each part of the work.
-    pub(crate) fn run_timed(self, batch: &mut Batch, mut done: impl FnMut(Work)) {
+    /// Where the two differ only in filters: how many processors they end with in common, after those filters.
+    pub(crate) fn common_tail(self) -> usize {
+        let Some((other, main)) = self.other.zip(self.main).filter(|(other, main)| other.reads_like(main)) else {
+            return 0;
+        };
+        let same = |(a, b): &(&Processor, &Processor)| a.does_the_same_as(b);
+        let head = other.processors.iter().zip(&*main.processors).take_while(same).count();
+        let rests = [other, main].map(|recipe| &recipe.processors[head..]);
+        let tail = rests[0].iter().rev().zip(rests[1].iter().rev()).take_while(same).count();
+        if rests.iter().all(|rest| rest[..rest.len() - tail].iter().all(Processor::is_filter)) { tail } else { 0 }
+    }
+
+    /// Like [`Self::run`], and calls `done` after each part of the work. A record that `other` took through the last
+    /// `tail` processors does not take them again: `main` leaves it `Skipped`.
+    pub(crate) fn run_timed(self, batch: &mut Batch, tail: usize, mut done: impl FnMut(Work)) {
         let alike = self.other.zip(self.main).filter(|(other, main)| other.reads_like(main));
         let shared = alike.map(|(other, main)| {
             let steps =
@@ -154,10 +176,18 @@ impl<'a> Pair<'a> {
         batch.other.records.clone_from(&batch.rows.records);
         batch.other.attributes.clone_from(&batch.rows.attributes);
         done(Work::Both);
-        run_all(rest(0, self.other, batch), batch);
+        let others = rest(0, self.other, batch);
+        let (own, common) = others.split_at(others.len() - tail);
+        run_all(own, batch);
         done(Work::Other);
+        run_all(common, batch);
+        done(Work::Both);
         std::mem::swap(&mut batch.rows, &mut batch.other);
-        for (processor, step) in rest(1, self.main, batch).iter().zip(shared.unwrap_or(0)..) {
+        let (mains, first) = (rest(1, self.main, batch), shared.unwrap_or(0));
+        for (processor, step) in mains.iter().zip(first..) {
+            if step + tail == first + mains.len() {
+                skip_those_that_reached(first + own.len(), batch);
+            }
             processor.run(batch);
             done(Work::Main(step));
         }

@@ -130,6 +130,7 @@ impl<'a> Counter<'a> {
         total.parsed += u64::from(stable.parsed(before));
         total.multiline += u64::from(shape.is_multiline);
         let culprit = match (stable.suspect(before), candidate.suspect(after)) {
+            _ if after.fate == Fate::Skipped => return self.weigh_alike(before),
             _ if shape.is_regrouped => Culprit::Multiline,
             _ if before.size != after.size => Culprit::MaxRecordSize,
             (Some(step), _) => Culprit::Stable(step),

@@ -58,7 +58,7 @@ impl Comparer {
     /// finds to `sum`'s total. The batch must be framed with the larger of their size limits.
     pub fn compare(&self, pair: Pair<'_>, batch: &mut Batch, occasion: Occasion<'_>, sum: &mut Comparison) {
         let mut stopwatch = Stopwatch::new(pair, occasion);
-        pair.run_timed(batch, |work| stopwatch.lap(work));
+        pair.run_timed(batch, pair.common_tail(), |work| stopwatch.lap(work));
         let Some(stable) = pair.other else {
             // A new source takes nothing from anyone, and its bytes are what was asked for.
             let records = batch.rows.records.iter().filter(|line| !matches!(line.fate, Fate::Held | Fate::Joined(_)));

@@ -203,9 +203,9 @@ fn shared_work_and_a_new_parser_are_charged_to_both() {
         Comparer::default().compare(pair, &mut batch_of(&LINES), occasion, &mut sum);
         (sum.total.stable_nanos, sum.total.candidate_nanos)
     };
-    assert_eq!(timed(parser(), parse_then_drop("false")), (2, 2));
-    assert_eq!(timed(json!({}), parse_then_drop("false")), (3, 3));
-    assert_eq!(timed(json!({}), processors(json!([{"parseJson": {"when": "size(body) > 1"}}]))), (2, 2));
+    assert_eq!(timed(parser(), parse_then_drop("false")), (3, 3));
+    assert_eq!(timed(json!({}), parse_then_drop("false")), (4, 4));
+    assert_eq!(timed(json!({}), processors(json!([{"parseJson": {"when": "size(body) > 1"}}]))), (3, 3));
 }
 
 fn any_processors() -> impl Strategy<Value = Vec<Value>> {
@@ -234,6 +234,23 @@ proptest! {
             });
             let both_kept = !before.1.is_empty() && !after.1.is_empty();
             prop_assert!(!both_kept || before.0.or(after.0).is_some() || before.1 == after.1);
+        }
+    }
+
+    #[test]
+    fn what_is_counted_is_what_each_revision_sends_alone(stable in any_processors(), candidate in any_processors()) {
+        let keeps = |processors: &[Value], line| {
+            let mut batch = batch_of(&[line]);
+            recipe(json!(processors)).run(&mut batch);
+            !sent(&batch).is_empty()
+        };
+        for line in &LINES[1..] {
+            let (before, after) = (keeps(&stable, line), keeps(&candidate, line));
+            let specs = [&stable, &candidate].map(|list| processors(json!(list)));
+            let total = compared(&specs[0], &specs[1], &Expect::default(), &[line]).total;
+            let is_added = total.stable_bytes == 0 && total.candidate_bytes > 0;
+            let counted = (total.shared == 1, total.harmed(Gate::Dropped) == 1, is_added);
+            prop_assert_eq!(counted, (before && after, before && !after, !before && after));
         }
     }
 

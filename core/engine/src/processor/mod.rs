@@ -70,6 +70,10 @@ impl Processor {
         self.when.as_ref().map(Condition::text)
     }
 
+    pub fn is_filter(&self) -> bool {
+        self.kind == Kind::Drop
+    }
+
     pub fn is_parser(&self) -> bool {
         self.kind == Kind::ParseJson
     }
