@@ -29,13 +29,14 @@ fn staged(candidate: &Value) -> Value {
 }
 
 fn await_verdict(pipeline: &Pipeline) -> Result<Status> {
-    pipeline.await_status("promoted or rolled back", |status| status.phase == "RolledBack" || status.is("Ready"))
+    pipeline.await_status("promoted or stopped", |status| status.is("Stalled") || status.is("Ready"))
 }
 
 fn check_verdict(change: &Change, pipeline: &Pipeline, stable: &str) -> Result<Status> {
     let status = await_verdict(pipeline)?;
     let message = &status.message;
     ensure!((status.stable_revision == stable) == change.gate.is_some(), "{}: {message}", change.what);
+    ensure!(change.gate.is_none() || status.phase == "RolledBack", "{}: {message}", change.what);
     let gate = change.gate.map(|gate| format!("gate {gate} failed"));
     for words in gate.as_deref().iter().chain(change.names) {
         ensure!(message.contains(words), "{}: {words:?} is not in: {message}", change.what);

@@ -149,7 +149,8 @@ impl<'a> Counter<'a> {
     }
 
     fn weigh(&mut self, old: RecordView<'a>, new: RecordView<'a>, culprit: Culprit) {
-        if culprit == Culprit::Multiline {
+        // The same text in another form is the matter of other gates.
+        if culprit == Culprit::Multiline || self.is_unparsed(old, new) {
             return self.weigh_alike(old.record);
         }
         let (before, after) = (fields::weight(old), fields::weight(new));
@@ -166,13 +167,12 @@ impl<'a> Counter<'a> {
     /// A record that is cut is no longer parsed either, and so loses fields. Declaring the first harm excuses the rest.
     fn changed(&mut self, old: RecordView<'a>, new: RecordView<'a>, shape: Shape, culprit: Culprit) {
         let is_cut = !shape.is_regrouped && new.record.size < old.record.size;
-        let is_unparsed = self.sides[0].parsed(old.record) && !self.sides[1].parsed(new.record);
         let mut root = None;
         for (is_so, gate, declaration) in [
             (shape.is_glued, Gate::Merged, Declaration::Regrouped),
             (shape.is_torn, Gate::Split, Declaration::Regrouped),
             (is_cut, Gate::Truncated, Declaration::Truncated),
-            (is_unparsed, Gate::ParseFailures, Declaration::Unparsed),
+            (self.is_unparsed(old, new), Gate::ParseFailures, Declaration::Unparsed),
         ] {
             if is_so {
                 if self.comparer.excuses(declaration, old) {
@@ -196,6 +196,10 @@ impl<'a> Counter<'a> {
             let finding = (Gate::Relabelled, cause(Declaration::Relabelled, Subject::Label(label)));
             tally(&mut self.findings, finding, u64::from(index == 0));
         }
+    }
+
+    fn is_unparsed(&self, old: RecordView<'_>, new: RecordView<'_>) -> bool {
+        self.sides[0].parsed(old.record) && !self.sides[1].parsed(new.record)
     }
 
     fn note(&mut self, gate: Gate, cause: Cause) {

@@ -99,7 +99,7 @@ fn a_line_that_is_plainly_an_error_or_debug_needs_no_parser() {
 fn expect_excuses_only_what_it_describes() {
     let expect = json!({"dropped": "body.endsWith('/healthz')"});
     assert_eq!(harm(json!({}), parse_then_drop("severity == 'INFO'"), expect, &LINES), json!({"maxDropped": 1}));
-    let rest = json!({"maxParseFailures": 3, "maxRelabelled": 3, "maxFieldsLost": 1, "maxGrowth": 4});
+    let rest = json!({"maxParseFailures": 3, "maxRelabelled": 3, "maxFieldsLost": 1});
     assert_eq!(harm(parser(), json!({}), json!({"unparsed": "severity == 'DEBUG'"}), &LINES), rest);
 }
 

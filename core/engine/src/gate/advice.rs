@@ -49,6 +49,7 @@ pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expe
         let parts = comparison.workloads.values().chain([&comparison.total]).filter(|counts| counts.timed > 0);
         let nanos = parts.map(|counts| counts.candidate_nanos / counts.timed).max().unwrap_or(0);
         let micros = nanos.saturating_mul(CPU_HEADROOM).div_ceil(100_000) * 100;
+        let micros = if micros > 1000 { micros.next_multiple_of(1000) } else { micros };
         expect.cpu_per_record = Some(lockrise_api::Duration(Duration::from_micros(micros)));
     }
 
