@@ -124,7 +124,7 @@ pub fn render(agent: &Agent, state: StateHealth) -> String {
         one(lane.destination().map_or(0, |destination| destination.sink.failed_attempts()))
     });
 
-    page.family("revision_info", "The revisions that run here, by role: stable, shadow or canary.");
+    page.family("revision_info", "The revisions that run here, by role: stable, shadow, canary or draining.");
     for (name, pipeline) in agent.pipelines() {
         for (revision, role) in pipeline.roles() {
             page.sample([("pipeline", name), ("revision", revision), ("role", role)], 1);

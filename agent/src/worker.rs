@@ -1,5 +1,6 @@
 //! One job, on one thread: read, frame, process, encode and compress, a slice at a time while it is in cache.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -59,6 +60,7 @@ pub enum Closing {
 #[derive(Clone)]
 pub enum Treatment {
     Deliver(Option<Arc<Recipe>>, Shedding),
+    Redact { recipe: Arc<Recipe>, ids: Arc<HashSet<Vec<u8>>> },
     Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, comparer: Arc<Comparer>, omission: String },
     Replay { abandoned: Option<Arc<Recipe>>, reached: bool, restored: Arc<Recipe>, policy: OffsetPolicy },
 }
@@ -67,6 +69,7 @@ impl Treatment {
     pub fn pair(&self) -> Pair<'_> {
         match self {
             Self::Deliver(recipe, _) => Pair::only(recipe.as_deref()),
+            Self::Redact { recipe, .. } => Pair::only(Some(recipe)),
             Self::Compare { stable, candidate, .. } => Pair { other: stable.as_deref(), main: candidate.as_deref() },
             Self::Replay { abandoned, restored, .. } => Pair { other: abandoned.as_deref(), main: Some(restored) },
         }
@@ -252,6 +255,7 @@ impl Progress {
                 let occasion = Occasion { now: observed_time, cpu_clock, cpu_at_start, omission };
                 return comparer.compare(pair, batch, occasion, &mut tally.comparison);
             }
+            Treatment::Redact { recipe, ids } => recipe.run_on(ids, batch),
             Treatment::Deliver(Some(recipe), shedding) => {
                 recipe.run(batch);
                 recipe.shed(*shedding, batch);

@@ -27,8 +27,17 @@ impl Pipeline {
         }
         self.assignment = Some(assignment.clone());
         match Plan::load(assignment, &self.plan, secrets) {
-            Ok(plan) => self.adopt(plan, node),
-            Err(failure) => self.plan.failure = Some(failure),
+            Ok(plan) => {
+                self.adopt(plan, node);
+                self.adopt_redaction(assignment);
+            }
+            Err(failure) => {
+                self.plan.failure = Some(failure);
+                self.plan.would_leak |= assignment.redact_buffered;
+                if self.plan.would_leak {
+                    self.withdraw();
+                }
+            }
         }
         if let Some(failure) = &self.plan.failure {
             tracing::error!(pipeline = ?self.name, revision = ?failure.revision, cause = ?failure.message, "cannot load");

@@ -30,11 +30,14 @@ impl Pipeline {
         clock: &mut Clock,
         orders: &mut Vec<Order>,
     ) {
+        if self.plan.would_leak {
+            return;
+        }
         let context = Context { plan: &self.plan, node, scope: &self.scope, share };
         let mut order = |calls, Draft { task, work, destination, route }, owner: &Owner| {
             let logs = match &work {
                 Work::Send(job) | Work::Spill(job) => job.reads.iter().map(|read| read.log.clone()).collect(),
-                Work::Drain(_) | Work::Discard(_) => Vec::new(),
+                Work::Drain(_) | Work::Redact(..) | Work::Discard(_) => Vec::new(),
             };
             let ticket = Ticket { pipeline: self.name.clone(), destination, route, task, owner: owner.clone(), logs };
             orders.push(Order { ticket, work, calls });
@@ -53,6 +56,7 @@ impl Pipeline {
                 let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &live));
                 while let Some(mut draft) = lane.next_draft(*side, is_at_risk, &live, clock) {
                     ends.iter().for_each(|ends| ends.cut(&mut draft));
+                    self.ledger.redaction.iter().for_each(|redaction| redaction.apply_to(&mut draft, lane, node));
                     order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }

@@ -34,6 +34,9 @@ pub struct Lane {
     pub(super) history: History,
     #[serde(default)]
     pub queue: Queue,
+    /// The number of the last entry from before a full promotion.
+    #[serde(default)]
+    pub(super) redacts_until: u64,
     /// Its pipeline was deleted and created again, and no revision of the new one delivers yet.
     #[serde(default)]
     pub(super) awaits_heir: bool,

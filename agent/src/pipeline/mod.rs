@@ -19,6 +19,8 @@ mod order;
 mod plan;
 mod queue;
 mod reader;
+mod redact;
+mod redaction;
 mod replay;
 mod report;
 mod scope;
@@ -45,6 +47,8 @@ pub use self::order::{Calls, Completion, Made, Order, Probe, Share, Ticket, Work
 pub use self::plan::Destination;
 use self::plan::Plan;
 pub use self::queue::Manifest;
+pub use self::redact::Redactor;
+use self::redaction::Redaction;
 use self::replay::ReplayTotals;
 use self::report::Traffic;
 use self::scope::Selected;
@@ -65,6 +69,8 @@ pub struct Ledger {
     mirror: Option<Mirror>,
     #[serde(default)]
     departure: Option<Departure>,
+    #[serde(default)]
+    redaction: Option<Redaction>,
     /// It stands in for one that was lost.
     #[serde(skip)]
     is_lost: bool,
@@ -138,8 +144,9 @@ impl Pipeline {
     /// Each revision that runs here, with its role.
     pub fn roles(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let stable = self.plan.stable.iter().map(|stable| (stable, "stable"));
+        let role_now = |role| if self.is_departing() { "draining" } else { role };
         let trial = self.plan.trial.iter().map(|it| (&it.candidate, if it.delivers { "canary" } else { "shadow" }));
-        stable.chain(trial).map(|(release, role)| (release.revision.hash.as_str(), role))
+        stable.chain(trial).map(move |(release, role)| (release.revision.hash.as_str(), role_now(role)))
     }
 
     /// After any change to the node's files, and before [`Self::rescope`].

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use lockrise_engine::Amount;
+use lockrise_engine::{Amount, Recipe};
 use tokio::sync::watch;
 
 use super::books::Portion;
 use super::history::{Delivery, Span};
 use super::plan::Destination;
 use super::queue::Manifest;
+use super::redact::Redactor;
 use crate::buffer::Extent;
 use crate::logs::LogKey;
 use crate::memory::Budget;
@@ -36,6 +37,8 @@ pub enum Work {
     Spill(Job),
     /// Send an entry of the disk buffer.
     Drain(Arc<Extent>),
+    /// The same, for an entry from before a full promotion.
+    Redact(Arc<Extent>, Redactor),
     /// Read only an entry's manifest, so that it can be counted as dropped.
     Discard(Arc<Extent>),
 }
@@ -144,7 +147,10 @@ impl Ticket {
     pub fn manifest(&self, progress: &[Progress]) -> Manifest {
         let rollout = if let Task::Spill(rollout) = &self.task { rollout.as_str() } else { "" };
         let span = |it: &Progress| (it.read.file.id, Span::of(it, rollout, Delivery::Refused), it.to.clone());
+        let recipe = progress.iter().find_map(|it| it.read.treatment.pair().main);
         Manifest {
+            applied: recipe.map(Recipe::applied).unwrap_or_default(),
+            filtered: Vec::new(),
             address: self.destination.as_ref().map(|it| it.address),
             portions: portions(progress),
             spans: progress.iter().map(span).collect(),

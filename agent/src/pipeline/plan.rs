@@ -68,6 +68,8 @@ pub struct Plan {
     pub sought_apps: Vec<PodMatch>,
     /// A candidate that does not load is left out, and stable runs on.
     pub failure: Option<LoadFailure>,
+    /// A revision that was promoted in full does not load, so this one must send nothing more.
+    pub would_leak: bool,
 }
 
 impl Plan {
@@ -80,7 +82,7 @@ impl Plan {
         let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
         let rollbacks = assignment.rollbacks.iter().filter_map(|rollback| loader.rollback(rollback)).collect();
         let (failure, sought_apps) = (trial.as_ref().err().cloned(), apps(&assignment.sought_apps).unwrap_or_default());
-        Ok(Self { stable, previous, rollbacks, sought_apps, failure, trial: trial.ok().flatten() })
+        Ok(Self { stable, previous, rollbacks, sought_apps, failure, would_leak: false, trial: trial.ok().flatten() })
     }
 
     fn canary(&self) -> Option<&Release> {
@@ -149,6 +151,10 @@ impl Plan {
     }
 }
 
+pub fn parse_spec(json: &str) -> anyhow::Result<RevisionSpec> {
+    Ok(lockrise_api::from_value("spec", &serde_json::from_str(json)?)?)
+}
+
 fn apps(sets: &[String]) -> serde_json::Result<Vec<PodMatch>> {
     sets.iter().map(|set| serde_json::from_str(set)).collect()
 }
@@ -210,7 +216,7 @@ impl Loader {
     }
 
     fn compile(&self, revision: &protocol::Revision) -> anyhow::Result<Revision> {
-        let spec: RevisionSpec = lockrise_api::from_value("spec", &serde_json::from_str(&revision.spec)?)?;
+        let spec = parse_spec(&revision.spec)?;
         let known = || self.loaded.iter().flat_map(|revision| &revision.destinations);
         Ok(Revision {
             hash: revision.hash.clone(),

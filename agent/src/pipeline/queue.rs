@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lockrise_engine::{Amount, FileId, Position};
+use lockrise_engine::{Amount, Applied, FileId, Position};
 use serde::{Deserialize, Serialize};
 
 use super::books::Portion;
@@ -43,6 +43,11 @@ pub struct Manifest {
     pub portions: Vec<Portion>,
     /// Each with the position at its end.
     pub(super) spans: Vec<(FileId, Span, Position)>,
+    #[serde(default)]
+    pub(super) applied: Applied,
+    /// What a redaction took out of the portions, by processor.
+    #[serde(skip)]
+    pub(super) filtered: Vec<(String, Amount)>,
 }
 
 impl Manifest {
@@ -67,6 +72,11 @@ impl Queue {
 
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// The number of the newest entry that it has had.
+    pub fn pushed(&self) -> u64 {
+        self.pushed
     }
 
     pub fn holds(&self, route: &Route) -> bool {

@@ -61,6 +61,7 @@ impl Lane {
                 }
             }
             (_, Completion::Drained { manifest, rejected, at }) => {
+                manifest.filtered.iter().for_each(|(processor, amount)| self.books.filter(processor, *amount));
                 let delivery = self.acknowledge(ticket, &manifest.portions, rejected, at);
                 self.leave_queue(ticket, manifest, delivery, plan, replays);
             }

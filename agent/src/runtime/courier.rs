@@ -15,7 +15,7 @@ use super::Event;
 use super::allowance::{Allowance, Grant};
 use crate::buffer::{Disk, Extent, Writer};
 use crate::clock::epoch_nanos;
-use crate::pipeline::{Calls, Completion, Destination, Made, Manifest, Order, Probe, Ticket, Work};
+use crate::pipeline::{Calls, Completion, Destination, Made, Manifest, Order, Probe, Redactor, Ticket, Work};
 use crate::sink::{Outcome, Request};
 use crate::worker::{Job, Progress};
 use crate::workers::Workers;
@@ -53,7 +53,8 @@ impl Courier {
             let completion = match work {
                 Work::Send(job) => courier.send_job(&ticket, job, calls).await,
                 Work::Spill(job) => courier.spill(&ticket, job).await,
-                Work::Drain(extent) => courier.drain(&ticket, extent, calls).await,
+                Work::Drain(extent) => courier.drain(&ticket, extent, None, calls).await,
+                Work::Redact(extent, redactor) => courier.drain(&ticket, extent, Some(Arc::new(redactor)), calls).await,
                 Work::Discard(extent) => courier.discard(extent).await,
             };
             let completion = completion.unwrap_or_else(|error| {
@@ -143,12 +144,19 @@ impl Courier {
     }
 
     /// `None` if the entry is damaged. With no ticket that has a destination, there are no requests.
-    async fn load(&self, extent: Arc<Extent>, ticket: Option<&Ticket>) -> io::Result<Option<(Manifest, Vec<Request>)>> {
+    async fn load(
+        &self,
+        extent: Arc<Extent>,
+        redactor: Option<Arc<Redactor>>,
+        ticket: Option<&Ticket>,
+    ) -> io::Result<Option<(Manifest, Vec<Request>)>> {
         let (disk, destination) = (self.disk.clone(), ticket.and_then(|ticket| ticket.destination.clone()));
         let load = self.workers.run(move |worker, body| {
-            let Some((manifest, stored)) = disk.read(&extent)?.map(Bytes::from).and_then(Manifest::unpack) else {
-                return Ok(None);
+            let entry = match (disk.read(&extent)?.map(Bytes::from).and_then(Manifest::unpack), redactor) {
+                (Some(entry), Some(redactor)) => redactor.redact(entry, worker)?,
+                (entry, _) => entry,
             };
+            let Some((manifest, stored)) = entry else { return Ok(None) };
             let rerouted = match &destination {
                 Some(to) if manifest.address != Some(to.address) => Some(to.sink.reroute(&stored)?),
                 Some(to) => worker.recompress(&stored, to.sink.compression(), body).map(|()| None)?,
@@ -163,18 +171,27 @@ impl Courier {
     }
 
     async fn discard(&self, extent: Arc<Extent>) -> io::Result<Completion> {
-        Ok(self.load(extent, None).await?.map_or(Completion::Damaged, |(manifest, _)| Completion::Discarded(manifest)))
+        Ok(self
+            .load(extent, None, None)
+            .await?
+            .map_or(Completion::Damaged, |(manifest, _)| Completion::Discarded(manifest)))
     }
 
-    async fn drain(&self, ticket: &Ticket, extent: Arc<Extent>, mut calls: Calls) -> io::Result<Completion> {
-        let mut loaded = self.load(extent.clone(), Some(ticket)).await?;
+    async fn drain(
+        &self,
+        ticket: &Ticket,
+        extent: Arc<Extent>,
+        redactor: Option<Arc<Redactor>>,
+        mut calls: Calls,
+    ) -> io::Result<Completion> {
+        let mut loaded = self.load(extent.clone(), redactor.clone(), Some(ticket)).await?;
         let bytes = loaded.iter().flat_map(|(_, requests)| requests).map(|request| request.body.len()).sum();
         let grant = match self.allowance.try_take(bytes) {
             Some(grant) => grant,
             None => {
                 drop(loaded);
                 let Some(grant) = self.await_memory(bytes, &mut calls).await else { return Ok(CALLED_OFF) };
-                loaded = self.load(extent, Some(ticket)).await?;
+                loaded = self.load(extent, redactor, Some(ticket)).await?;
                 grant
             }
         };
@@ -208,7 +225,8 @@ impl Courier {
         let Some(destination) = ticket.destination.as_ref().filter(|_| request.records > 0) else {
             return Outcome::Acknowledged { rejected: 0 };
         };
-        let withdraw = async { drop(calls.withdraw.changed().await) };
+        // A copy, so that an entry which takes several requests hears the call in each.
+        let withdraw = async { drop(calls.withdraw.clone().changed().await) };
         let step_aside = async {
             tokio::select! {
                 _ = calls.step_aside.changed() => {}

@@ -7,6 +7,7 @@ mod batch;
 mod compare;
 mod condition;
 mod container_line;
+mod decode;
 mod file_set;
 mod frame;
 mod gate;
@@ -27,16 +28,19 @@ mod shed;
 #[cfg(test)]
 mod testing;
 mod time;
+mod wire;
 
 pub use amount::{Amount, Outcome};
 pub use batch::{Anomalies, Batch};
 pub use compare::{Comparer, Comparison, Counts, Occasion, Remedy};
 pub use condition::Condition;
+pub use decode::DecodeError;
 pub use file_set::FileSet;
 pub use frame::{Framing, HOLE_BYTES};
 pub use gate::{Declaration, Gate, Refusal, Verdict, judge};
 pub use group::Cut;
 pub use position::{FileId, Position};
+pub use processor::Applied;
 pub use program::Program;
 pub use recipe::{Pair, Recipe};
 pub use replay::{ReplayCounts, replay};

@@ -2,6 +2,8 @@
 //!
 //! `damage` and `full_disk` run the same agent program alone, on this machine.
 
+mod apps;
+mod backlog;
 mod certificates;
 mod changes;
 mod damage;

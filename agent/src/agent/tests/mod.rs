@@ -17,6 +17,7 @@ mod plain;
 mod plain_identity;
 mod pressure;
 mod reading;
+mod redaction;
 mod rig;
 mod rollback;
 mod slow_disk;

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use lockrise_protocol::OffsetPolicy::Repair;
+use lockrise_protocol::PipelineAssignment;
 use tempfile::TempDir;
 
-use super::rig::{Limits, Rig, dropping, rolled_back};
+use super::rig::{Limits, Rig, dropping, rolled_back, stable};
 
 fn copy_tree(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
@@ -40,4 +41,14 @@ fn format_1_opens_with_its_disk_buffer() {
     rig.container("shop", "web").say("\tat open()");
     rig.run(4);
     assert_eq!(rig.bodies("a"), ["plain", "a.Error\n\tat buffered()", "b.Error\n\tat open()"]);
+}
+
+#[test]
+fn format_1_entries_can_be_redacted() {
+    let dir = TempDir::new().unwrap();
+    copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/state-v1-buffered"), dir.path());
+    let mut rig = Rig::open(dir, Limits::default());
+    rig.assign(PipelineAssignment { redact_buffered: true, ..stable(dropping("fix", "Error")) });
+    rig.run(4);
+    assert_eq!((rig.bodies("a"), rig.books().in_flight.records), (vec!["plain"], 0));
 }

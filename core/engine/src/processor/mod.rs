@@ -1,11 +1,13 @@
 //! Processors, and what they share: a label, a condition and the `sensitive` mark.
 
+mod again;
 mod lift;
 mod parse_json;
 mod remove_fields;
 
 use lockrise_api::{Action, FieldError};
 
+pub use self::again::Applied;
 use self::parse_json::JsonParser;
 use self::remove_fields::RemoveFields;
 use crate::batch::{Attribute, Buffers, Fate, Record, RecordView};

@@ -70,10 +70,10 @@ fn remove_within(value: Value, mut descendants: &mut [Attribute], name: &[u8], b
     removed
 }
 
-struct Json<'a> {
-    value: Value,
-    descendants: &'a [Attribute],
-    buffers: &'a Buffers,
+pub(super) struct Json<'a> {
+    pub value: Value,
+    pub descendants: &'a [Attribute],
+    pub buffers: &'a Buffers,
 }
 
 impl Serialize for Json<'_> {

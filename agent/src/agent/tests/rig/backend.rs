@@ -50,6 +50,11 @@ impl Rig {
                         body.into(),
                     )
                 }
+                Work::Redact(extent, redactor) => {
+                    let entry = Manifest::unpack(self.disk.read(&extent).unwrap().unwrap().into()).unwrap();
+                    let (manifest, body) = redactor.redact(entry, &mut Worker::default()).unwrap().unwrap();
+                    (Cargo::Drain(manifest), decompress(Compression::Zstd, &body, u64::MAX).unwrap())
+                }
                 Work::Drain(extent) | Work::Discard(extent) => {
                     match self.disk.read(&extent).unwrap().map(|entry| Manifest::unpack(entry.into()).unwrap()) {
                         None => (Cargo::Done(Completion::Damaged), Bytes::new()),
@@ -140,7 +145,7 @@ impl Request {
         route["k8s.namespace.name"].as_str().map_or(name.to_owned(), |tenant| format!("{name}/{tenant}"))
     }
 
-    fn is_for_backend(&self) -> bool {
+    pub fn is_for_backend(&self) -> bool {
         matches!(self.cargo, Cargo::Send(_) | Cargo::Drain(_)) && !self.body.is_empty()
     }
 }

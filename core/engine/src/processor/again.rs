@@ -1,0 +1,93 @@
+//! Takes records that an earlier revision processed, and left buffered, through a revision that hides more.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::remove_fields::Json;
+use super::{Kind, Processor};
+use crate::Recipe;
+use crate::batch::{Batch, Buffers, Fate, Record, Text, Value};
+
+/// What a recipe has done to the records that it kept. It is stored with them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Applied {
+    /// The drops that they have passed. Asked again of what later steps left, one could give another answer.
+    drops: Vec<u64>,
+    has_parser: bool,
+}
+
+impl Recipe {
+    pub fn applied(&self) -> Applied {
+        let drops = self.steps().filter(|(step, _)| step.kind == Kind::Drop).map(|(_, mark)| mark).collect();
+        Applied { drops, has_parser: self.processors().iter().any(Processor::is_parser) }
+    }
+
+    /// Each with a hash of its condition and of the parsers before it, which decide what that condition sees.
+    fn steps(&self) -> impl Iterator<Item = (&Processor, u64)> {
+        self.processors().iter().scan(0, |parsers, step| {
+            let mark = xxh3_64_with_seed(step.condition().unwrap_or_default().as_bytes(), *parsers);
+            *parsers = if step.is_parser() { mark } else { *parsers };
+            Some((step, mark))
+        })
+    }
+
+    /// Runs over a freshly grouped batch, but only for the records with these `ids`. This is exact.
+    pub fn run_on(&self, ids: &HashSet<Vec<u8>>, batch: &mut Batch) {
+        batch.join(1);
+        for record in batch.rows.records.iter_mut().filter(|record| record.is_kept()) {
+            record.size = record.body.len() as u32;
+            if !ids.contains(&id(record, &batch.buffers)) {
+                record.fate = Fate::Skipped;
+            }
+        }
+        self.processors().iter().for_each(|step| step.run(batch));
+    }
+
+    /// Runs over a decoded batch, for when the lines are gone. Steps before the parser get a likeness of each line.
+    pub fn run_again(&self, applied: &Applied, batch: &mut Batch) {
+        let is_new = |(step, mark): &(&Processor, u64)| step.kind != Kind::Drop || !applied.drops.contains(mark);
+        let mut steps = self.steps().filter(is_new).map(|(step, _)| step).peekable();
+        while let Some(step) = steps.next_if(|step| applied.has_parser && !step.is_parser()) {
+            let bodies: Vec<_> = (0..batch.rows.records.len()).map(|row| swap_in_line(row, batch)).collect();
+            step.run(batch);
+            batch.rows.records.iter_mut().zip(bodies).for_each(|(record, body)| record.body = body);
+        }
+        steps.for_each(|step| step.run(batch));
+    }
+}
+
+impl Batch {
+    /// Each row's `log.record.uid`.
+    pub fn ids(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.rows.records.iter().map(|record| id(record, &self.buffers))
+    }
+}
+
+fn id(record: &Record, buffers: &Buffers) -> Vec<u8> {
+    let (suffix, len) = record.uid_suffix();
+    [buffers.bytes(record.uid_prefix), &suffix[..len]].concat()
+}
+
+/// Makes a record whose message was lifted into one JSON object again, and returns the body that it had.
+fn swap_in_line(row: usize, Batch { rows, buffers, .. }: &mut Batch) -> Text {
+    let record = &mut rows.records[row];
+    let (message, level) = (buffers.str(record.body), buffers.str(record.severity_text));
+    if (record.attributes.is_empty() && level.is_empty()) || message.trim_start().starts_with('{') {
+        return record.body;
+    }
+    let rest = Json { value: Value::Map(0), descendants: &rows.attributes[record.attribute_range()], buffers };
+    let line = serde_json::to_vec(&Line { level: Some(level).filter(|it| !it.is_empty()), msg: message, rest });
+    std::mem::replace(&mut record.body, buffers.store(&line.unwrap_or_default()))
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    level: Option<&'a str>,
+    msg: &'a str,
+    #[serde(flatten)]
+    rest: Json<'a>,
+}
