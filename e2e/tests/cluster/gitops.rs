@@ -50,6 +50,8 @@ fn a_pipelines_health_is_right_in_every_phase_and_reapplying_changes_nothing() -
     let changed = |processor, step| spec::changed(&good, processor, spec::steps([step]));
     let mut missing_fleet = good.clone();
     missing_fleet["fleet"] = json!("nowhere");
+    let mut paused_by_a_gate = changed(spec::drop_when(r#"severity == "INFO""#), spec::step("shadow", ENDLESS));
+    paused_by_a_gate["rollout"]["onFailure"] = json!("Pause");
     scene.writers[0].set_rate(100)?;
 
     for (spec, phase, verdicts) in [
@@ -57,6 +59,7 @@ fn a_pipelines_health_is_right_in_every_phase_and_reapplying_changes_nothing() -
         (changed(spec::remove_field("caller"), spec::step("shadow", ENDLESS)), "Progressing", PROGRESSING),
         (changed(spec::remove_field("status"), json!({"pause": {}})), "Paused", SUSPENDED),
         (changed(spec::drop_when(spec::INVERTED_FILTER), spec::step("shadow", ENDLESS)), "RolledBack", DEGRADED),
+        (paused_by_a_gate, "Paused", DEGRADED),
         (missing_fleet, "Invalid", DEGRADED),
         (good.clone(), "Stable", HEALTHY),
     ] {
@@ -69,21 +72,42 @@ fn a_pipelines_health_is_right_in_every_phase_and_reapplying_changes_nothing() -
 }
 
 #[test]
-fn a_fleets_health_is_right_and_reapplying_changes_nothing() -> Result<()> {
+fn a_fleets_health_is_right_in_every_phase_and_reapplying_changes_nothing() -> Result<()> {
     let _turn = turn::shared()?;
     let scene = Scene::empty("fleet-health")?;
-    let (name, nowhere) = (scene.namespace(), json!({"lockrise.dev/e2e": "no-node"}));
-    let reference = format!("fleet.lockrise.dev/{name}");
-    let good = manifest("Fleet", name, &json!({"nodeSelector": nowhere}));
-    let _fleet = scene.cluster.apply_for_now(good.clone())?;
-    await_verdicts(&reference, name, HEALTHY)?;
-    check_reapplying(&good, &get(&scene.cluster, &reference)?)?;
+    let (cluster, name) = (&scene.cluster, scene.namespace());
+    let (reference, node) = (format!("fleet.lockrise.dev/{name}"), cluster.agents()?.remove(0).node);
+    let fleet = |memory_request: &str, step: Value| {
+        let spec = json!({
+            "nodeSelector": {"kubernetes.io/hostname": node},
+            "storage": {"emptyDir": {}, "bufferSize": "1Mi"},
+            "resources": {"requests": {"memory": memory_request}, "limits": {"memory": "512Mi"}},
+            "rollout": spec::steps([step]),
+        });
+        manifest("Fleet", name, &spec)
+    };
+    let await_phase = |phase: &str, verdicts| {
+        cluster.kubectl(&["wait", &format!("--for=jsonpath={{.status.phase}}={phase}"), "--timeout=2m", &reference])?;
+        await_verdicts(&reference, name, verdicts)
+    };
+    let mut first = fleet("64Mi", Value::Null);
+    first["spec"]["rollout"] = json!({});
+    let _fleet = cluster.apply_for_now(first.clone())?;
+    await_phase("Stable", HEALTHY)?;
+    check_reapplying(&first, &get(cluster, &reference)?)?;
 
-    // Only the API server knows that a limit must not be below its request.
-    let resources = json!({"requests": {"memory": "2Gi"}, "limits": {"memory": "1Gi"}});
-    let refused = manifest("Fleet", name, &json!({"nodeSelector": nowhere, "resources": resources}));
-    assert_eq!(health::argo_cd(&apply(&refused, &[])?)?, "Progressing");
-    await_verdicts(&reference, name, DEGRADED)
+    for (edit, phase, verdicts) in [
+        // Only the API server knows that a request must not be above its limit.
+        (fleet("1Gi", json!({"pause": {}})), "Invalid", DEGRADED),
+        (fleet("65Mi", json!({"pause": {}})), "Paused", SUSPENDED),
+        (fleet("66Mi", spec::step("canary", ENDLESS)), "Progressing", PROGRESSING),
+    ] {
+        assert_eq!(health::argo_cd(&apply(&edit, &[])?)?, "Progressing", "before it is {phase}");
+        await_phase(phase, verdicts)?;
+    }
+    let candidate = cluster.kubectl(&["get", &reference, "--output=jsonpath={.status.candidateRevision}"])?;
+    cluster.kubectl(&["annotate", &reference, &format!("lockrise.dev/abort={candidate}")])?;
+    await_phase("RolledBack", DEGRADED)
 }
 
 #[test]

@@ -11,6 +11,7 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// How soon a standby sees that the lease was given up.
 const POLL: Duration = Duration::from_millis(400);
+const RETRY: Duration = Duration::from_secs(1);
 /// Leaves time for a second try before the deadline.
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -72,7 +73,7 @@ async fn verdict(claim: &mut impl AsyncFnMut() -> kube::Result<bool>) -> (bool, 
             Err(error) if crate::kinds::is_outdated(&error) || std::mem::replace(&mut has_warned, true) => {}
             Err(error) => tracing::warn!(%error, "could not reach the lease, and will keep trying"),
         }
-        sleep(POLL).await;
+        sleep(RETRY).await;
     }
 }
 
