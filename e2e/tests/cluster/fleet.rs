@@ -54,6 +54,24 @@ impl<'a> Fleet<'a> {
         Ok(agents)
     }
 
+    /// The change reaches one node, is rolled back for `cause`, and leaves every node on stable.
+    fn expect_rollback(&self, mut settings: Value, max_silence: &str, cause: &str) -> Result<()> {
+        let before = self.scene.pipeline.agents()?;
+        settings["rollout"] = json!({"analysis": {"maxSilence": max_silence}});
+        self.apply(settings)?;
+        let status = self.await_status("rolled back", |status| status.phase == "RolledBack")?;
+        assert!(status.is("Stalled") && status.message.contains(cause), "{}", status.message);
+        println!("{}", status.message);
+
+        let after = wait::until("every agent to be on stable", || {
+            let after = self.agents_on(&status.stable_revision)?;
+            ensure!(after.len() == before.len(), "{after:?}");
+            Ok(after)
+        })?;
+        assert_eq!(after.iter().filter(|agent| !before.contains(agent)).count(), 1, "{before:?} {after:?}");
+        Ok(())
+    }
+
     /// Agents were replaced, so their own counts are partial. The backend's is not.
     fn finish_exactly(&self) -> Result<()> {
         let outcome = self.scene.finish(|_| true)?;
@@ -64,7 +82,7 @@ impl<'a> Fleet<'a> {
 }
 
 #[test]
-fn a_good_change_replaces_each_agent_once_and_only_in_its_turn() -> Result<()> {
+fn pods_that_cannot_start_go_back_and_a_good_change_replaces_each_agent_once() -> Result<()> {
     let _turn = turn::shared()?;
     let scene = Scene::new("fleet-good")?;
     let fleet = Fleet::start(&scene)?;
@@ -73,6 +91,10 @@ fn a_good_change_replaces_each_agent_once_and_only_in_its_turn() -> Result<()> {
     fleet.apply(json!({"resources": {"requests": {"memory": "2Gi"}, "limits": {"memory": "1Gi"}}}))?;
     let refused = fleet.await_status("invalid", |status| status.phase == "Invalid")?;
     assert!(refused.message.contains("memory limit"), "{}", refused.message);
+
+    fleet.expect_rollback(json!({"resources": {"requests": {"cpu": 100_000}}}), "5s", "Unschedulable")?;
+    let absent = json!({"image": "localhost/absent:1", "imagePullPolicy": "Never"});
+    fleet.expect_rollback(absent, "5s", "ErrImageNeverPull")?;
 
     let rollout = spec::steps([spec::step("canary", "1s"), json!({"pause": {}})]);
     fleet.apply(json!({"memoryLimit": "256Mi", "rollout": rollout}))?;
@@ -112,18 +134,7 @@ fn an_image_that_crashes_and_one_that_delivers_nothing_are_taken_back() -> Resul
     for (image, cause) in [(&format!("{idler}-crash"), "gate restarts failed"), (idler, "gate delivery failed")] {
         // Every agent has a sink that is delivering, so whichever is picked has that to live up to.
         scene.await_traffic()?;
-        let before = scene.pipeline.agents()?;
-        fleet.apply(json!({"image": image, "rollout": {"analysis": {"maxSilence": "15s"}}}))?;
-        let status = fleet.await_status("rolled back", |status| status.phase == "RolledBack")?;
-        assert!(status.is("Stalled") && status.message.contains(cause), "{}", status.message);
-        println!("{}", status.message);
-
-        let after = wait::until("every agent to be on stable", || {
-            let after = fleet.agents_on(&status.stable_revision)?;
-            ensure!(after.len() == before.len(), "{after:?}");
-            Ok(after)
-        })?;
-        assert_eq!(after.iter().filter(|agent| !before.contains(agent)).count(), 1, "{before:?} {after:?}");
+        fleet.expect_rollback(json!({"image": image}), "15s", cause)?;
     }
 
     scene.pipeline.promote(&candidate)?;
