@@ -752,6 +752,7 @@ spec:
                       x-kubernetes-validations:
                       - message: set exactly one of shadow, canary, pause and waitFor
                         rule: "(has(self.shadow) ? 1 : 0) + (has(self.canary) ? 1 : 0) + (has(self.pause) ? 1 : 0) + (has(self.waitFor) ? 1 : 0) == 1"
+                    maxItems: 64
                     type: array
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rollout::MAX_STEPS;
 use crate::{Duration, FieldError, NodeCount, OnFailure, Percent, Rollout, Stage, Step, StepKind, is_default};
 
 /// An agent needs a few seconds to start and connect, on the best of nodes.
@@ -15,6 +16,7 @@ pub struct FleetRollout {
     /// The steps before every node gets the change. A fleet takes only canary, without apps, and pause. The default is
     /// canaries on one node, on 10% and on 50%. `[]` goes straight to settling.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(max = MAX_STEPS))]
     pub steps: Option<Vec<Step>>,
     /// How long the change is watched on every node before it counts as stable. The default is 30s.
     pub settle: Duration,

@@ -7,7 +7,7 @@ use crate::scalar::keywords;
 use crate::{Analysis, Duration, Expect, FieldError, NodeCount, Percent, Stage, Step, StepKind, is_default};
 
 /// Far above any real rollout.
-const MAX_STEPS: usize = 64;
+pub(crate) const MAX_STEPS: usize = 64;
 /// Room for a commit id with a prefix. It appears in status.
 const MAX_RELEASE_BYTES: usize = 128;
 
