@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use lockrise_protocol::{OffsetPolicy, PipelineAssignment, Release, Rollback};
+use lockrise_protocol::{OffsetPolicy, PipelineAssignment, Release, Rollback, Trial};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::model_app::App;
-use super::rig::{Limits, Rig, release, stable, trial};
+use super::rig::{Limits, Rig, release, sink, stable, trial};
 use crate::testing::Container;
 
 /// `LOCKRISE_SCHEDULES` asks for a longer run, and `LOCKRISE_FIRST_SEED` for other seeds.
 const SCHEDULES: u64 = 200;
+const SCHEDULES_WITH_APPS: u64 = 100;
+const NAMESPACES: [&str; 2] = ["shop", "bank"];
 const STEPS: usize = 100;
 
 struct Model {
@@ -23,6 +25,8 @@ struct Model {
     sources: Value,
     said: Vec<String>,
     canary: Option<Release>,
+    /// The pod matches that canaries have now. `None` in a schedule whose canaries always have every log.
+    canary_apps: Option<Vec<String>>,
     rollbacks: Vec<Rollback>,
     may_crash: bool,
     /// Each action and its writer, for reading a failure.
@@ -46,7 +50,7 @@ impl Writer {
 }
 
 impl Model {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, has_apps: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let job_bytes = [37, 300, usize::MAX][rng.usize(..3)];
         // None, one that fills, and one that does not.
@@ -63,6 +67,7 @@ impl Model {
             sources: json!([{"podLogs": {}}, {"files": {"include": [glob]}}]),
             said: vec![],
             canary: None,
+            canary_apps: has_apps.then(Vec::new),
             rollbacks: vec![],
             trace: vec![],
         };
@@ -73,13 +78,14 @@ impl Model {
     }
 
     fn add_pod(&mut self) {
-        let container = self.rig.container("shop", &format!("pod-{}", self.rng.u64(..)));
+        let namespace = NAMESPACES[usize::from(self.canary_apps.is_some() && self.rng.bool())];
+        let container = self.rig.container(namespace, &format!("pod-{}", self.rng.u64(..)));
         self.writers.push(Writer { container, rest: [None, None] });
     }
 
     fn step(&mut self) {
         let who = self.rng.usize(..self.writers.len());
-        let action = self.rng.u32(..140);
+        let action = self.rng.u32(..if self.canary_apps.is_some() { 150 } else { 140 });
         self.trace.push((action, who));
         match action {
             0..30 => (0..self.rng.usize(1..4)).for_each(|_| self.write(who)),
@@ -99,6 +105,7 @@ impl Model {
                 self.trace.push((300 + action, who));
             }
             136..140 => self.rig.save(),
+            140.. => self.change_apps(),
             _ => {
                 self.rig.stop();
                 (0..self.rng.usize(..3)).for_each(|_| {
@@ -188,9 +195,19 @@ impl Model {
         self.assign();
     }
 
+    /// Gives the canary one namespace, both or every log. With none under way, starts one that has another endpoint.
+    fn change_apps(&mut self) {
+        let chosen = NAMESPACES.iter().filter(|_| self.rng.bool());
+        self.canary_apps = Some(chosen.map(|name| json!({"namespaces": [name]}).to_string()).collect());
+        let moved = json!({"sources": self.sources, "sinks": [sink("b", "b")]});
+        self.canary.get_or_insert_with(|| release(&format!("moved-{}", self.rollbacks.len()), moved));
+        self.assign();
+    }
+
     fn assign(&mut self) {
         let good = stable(release("good", json!({"sources": self.sources})));
         let trial = self.canary.clone().and_then(|canary| trial(canary, true).trial);
+        let trial = trial.map(|trial| Trial { apps: self.canary_apps.clone().unwrap_or_default(), ..trial });
         self.rig.assign(PipelineAssignment { rollbacks: self.rollbacks.clone(), trial, ..good });
     }
 
@@ -236,13 +253,22 @@ impl Model {
     }
 }
 
-#[test]
-fn every_line_arrives_whole_and_only_a_crash_repeats_one() {
+fn run_schedules(schedules: u64, has_apps: bool) {
     let setting = |name, default| std::env::var(name).map_or(default, |number| number.parse().unwrap());
     let first = setting("LOCKRISE_FIRST_SEED", 0);
-    for seed in first..first + setting("LOCKRISE_SCHEDULES", SCHEDULES) {
-        let mut model = Model::new(seed);
+    for seed in first..first + setting("LOCKRISE_SCHEDULES", schedules) {
+        let mut model = Model::new(seed, has_apps);
         (0..STEPS).for_each(|_| model.step());
         model.finish_and_check(seed);
     }
+}
+
+#[test]
+fn every_line_arrives_whole_and_only_a_crash_repeats_one() {
+    run_schedules(SCHEDULES, false);
+}
+
+#[test]
+fn so_it_does_with_canaries_whose_apps_keep_changing() {
+    run_schedules(SCHEDULES_WITH_APPS, true);
 }
