@@ -118,7 +118,7 @@ impl Lane {
             ladder.step_aside.send_replace(());
         }
         (self.ladder_mut(side).rung, self.ladder_mut(side).fill) = (rung, fill);
-        let drain = is_disk_up.then(|| self.next_drain(side, must_discard, delivery, context.share, clock)).flatten();
+        let drain = is_disk_up.then(|| self.next_drain(active, must_discard, context.share, clock)).flatten();
         let draft = drain
             .or_else(|| (is_pressed && has_room).then(|| self.next_spill(active, is_at_risk, context, clock)).flatten())
             .or_else(|| self.next_send(active, has_room, context, clock))?;
@@ -164,14 +164,8 @@ impl Lane {
         sending.filter(|(_, other)| is_failing(other) == is_failing(route)).count() < share.jobs
     }
 
-    fn next_drain(
-        &self,
-        side: Side,
-        discard: bool,
-        delivery: &Delivery,
-        share: Share,
-        clock: &mut Clock,
-    ) -> Option<Draft> {
+    fn next_drain(&self, active: &Release, discard: bool, share: Share, clock: &mut Clock) -> Option<Draft> {
+        let side = self.bound.side_of(&active.rollout);
         let destination = self.bound.destination(side).or(self.bound.stable.as_ref())?;
         let is_idle = |route: &Route| {
             !self.busy_on(side).any(|(task, other)| matches!(task, Task::Drain { .. }) && other == route)
@@ -179,9 +173,9 @@ impl Lane {
         let heads =
             self.heads(side).filter(|(route, _)| discard || (is_idle(route) && self.has_place_for(side, route, share)));
         let (route, entry) = heads.min_by_key(|(_, entry)| entry.number).filter(|(route, _)| is_idle(route))?;
-        let task = Task::Drain { rollout: entry.rollout.clone(), entry: entry.number };
+        let task = Task::Drain { rollout: entry.rollout.clone(), entry: entry.number, sender: active.rollout.clone() };
         if !discard {
-            self.limit(&task, share.job(None), delivery, clock)?;
+            self.limit(&task, share.job(None), active.revision.program.delivery(), clock)?;
         }
         let work = if discard { Work::Discard } else { Work::Drain }(entry.extent.clone());
         Some(Draft { task, work, destination: Some(destination.clone()), route: route.clone() })

@@ -60,8 +60,16 @@ pub struct Ticket {
 pub(super) enum Task {
     Live(String),
     Spill(String),
-    Drain { rollout: String, entry: u64 },
-    Replay { abandoned: String, restored: String },
+    /// `sender` is the rollout whose sink it goes to.
+    Drain {
+        rollout: String,
+        entry: u64,
+        sender: String,
+    },
+    Replay {
+        abandoned: String,
+        restored: String,
+    },
     Observe,
 }
 

@@ -54,7 +54,7 @@ impl Pipeline {
 impl Redaction {
     /// Turns the drain of an entry from before the promotion into its redaction.
     pub fn apply_to(&self, draft: &mut Draft, lane: &Lane, node: &Node) {
-        let (Task::Drain { rollout, entry }, Work::Drain(extent)) = (&draft.task, &draft.work) else { return };
+        let (Task::Drain { rollout, entry, .. }, Work::Drain(extent)) = (&draft.task, &draft.work) else { return };
         let selection = self.program.as_ref().map(|program| program.selection());
         let is_older = *entry <= lane.redacts_until && *rollout != self.rollout;
         let Some((selection, recipe)) = selection.filter(|_| is_older).and_then(|it| Some((it, it.recipes().next()?)))

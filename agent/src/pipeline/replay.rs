@@ -40,7 +40,7 @@ pub(super) struct Replayer {
 impl Lane {
     /// Whether `rollout` has ranges here that are not replayed yet, or may still add some.
     pub(super) fn owes_replay(&self, rollout: &str) -> bool {
-        self.busy.iter().any(|(task, _)| matches!(task, Task::Live(its) | Task::Spill(its) if its == rollout))
+        self.busy.iter().any(|(task, _)| matches!(task, Task::Live(its) | Task::Spill(its) | Task::Drain { sender: its, .. } if its == rollout))
             || self.history.of(rollout).next().is_some()
             || self.queue.entries().any(|entry| entry.rollout == rollout)
     }

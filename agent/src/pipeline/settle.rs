@@ -93,6 +93,15 @@ impl Lane {
         self.queue.remove(&ticket.route, entry)
     }
 
+    /// A backlog that went where only one rollout sends is that rollout's to make good, even if the answer came after
+    /// the rollout had stopped delivering.
+    fn culprit<'a>(&self, task: &'a Task, delivery: Delivery, plan: &Plan) -> Option<&'a String> {
+        let Task::Drain { sender, .. } = task else { return None };
+        let is_stable = plan.stable.as_ref().is_some_and(|stable| stable.rollout == *sender);
+        let restored = if is_stable { &self.bound.previous } else { &self.bound.stable }.as_ref()?;
+        (delivery != Delivery::To(restored.address) && plan.records(sender)).then_some(sender)
+    }
+
     fn leave_queue(
         &mut self,
         ticket: &Ticket,
@@ -102,10 +111,7 @@ impl Lane {
         replays: &mut BTreeMap<String, ReplayTotals>,
     ) {
         self.pop_entry(ticket);
-        let side = self.bound.side_of_task(&ticket.task);
-        // A backlog that went where only the active revision sends is that revision's to make good.
-        let strayed = self.bound.fallback_of(side).is_some_and(|fallback| delivery != Delivery::To(fallback.address));
-        let culprit = plan.release(side).filter(|_| strayed).map(|active| &active.rollout);
+        let culprit = self.culprit(&ticket.task, delivery, plan);
         for (file, mut span, to) in manifest.spans {
             self.confirm(file, &span.from, Some(to));
             let is_taken_back = plan.rollbacks.iter().any(|rollback| rollback.rollout == span.rollout);

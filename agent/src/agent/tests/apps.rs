@@ -111,6 +111,25 @@ fn stable_keeps_its_backlog_and_room_in_the_buffer_beside_a_failing_candidate() 
 }
 
 #[test]
+fn stables_backlog_that_lands_at_the_candidates_endpoint_late_is_repaired() {
+    for next in [rolled_back(moved(), Repair), canary(moved(), &["shop"])] {
+        let mut town = Town::new(Limits::default(), stable(good()));
+        town.rig.down.insert("a");
+        town.say("1");
+        town.rig.assign(canary(moved(), &[]));
+        town.rig.answer();
+        town.rig.read();
+        town.rig.assign(next);
+        assert!(town.rig.report().replays.iter().all(|replay| !replay.done));
+        town.rig.down.clear();
+        town.rig.run(1);
+        town.rig.assign(rolled_back(moved(), Repair));
+        town.rig.run(3);
+        assert_eq!((town.got("a").as_str(), town.got("b").as_str()), ("bank1 shop1", "bank1 shop1"));
+    }
+}
+
+#[test]
 fn a_rate_limit_slows_only_the_apps_of_its_revision() {
     let slow = |rollout| release(rollout, json!({"delivery": {"rateLimit": {"bytesPerSecond": 1}}}));
     let slow_stable = PipelineAssignment { stable: Some(slow("good")), ..canary(dropping("next", "x"), &["shop"]) };
