@@ -160,7 +160,7 @@ impl Roster {
                 id: node.id,
                 labels: node.labels.clone(),
                 node_ready: node.ready,
-                node_created_at: node.created_at,
+                node_since: node.since,
                 presence,
                 since,
                 last_crash: crash.filter(|(_, revision)| !is_on_trial(revision)).map(|(crash, _)| crash.clone()),

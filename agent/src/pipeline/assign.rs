@@ -45,7 +45,7 @@ impl Pipeline {
         self.trial_ended = watch::Sender::new(());
         let probe = |change: Change<'_>| Probe {
             destination: change.new.clone(),
-            replaced: change.old.cloned(),
+            witnesses: change.witnesses(&self.plan).cloned().collect(),
             trial_ended: self.trial_ended.subscribe(),
         };
         changes(&self.plan).into_iter().map(probe).collect()

@@ -128,8 +128,8 @@ pub enum Completion {
 /// A probe of a sink that a candidate changes. It ends with the trial.
 pub struct Probe {
     pub destination: Arc<Destination>,
-    /// Stable's sink in its place. While the candidate delivers, only a probe can tell how that one is doing.
-    pub replaced: Option<Arc<Destination>>,
+    /// Stable's sinks to compare it with. Where they send nothing, only a probe can tell how they are doing.
+    pub witnesses: Vec<Arc<Destination>>,
     pub trial_ended: watch::Receiver<()>,
 }
 

@@ -24,8 +24,10 @@ use crate::workers::Workers;
 const RETRY_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a failing request keeps memory that another is waiting for.
 const FAILING_TURN: Duration = Duration::from_millis(500);
-/// While a candidate's sink fails, stable's is asked this often whether it does too.
-const COMPARE_SINKS_EVERY: Duration = Duration::from_secs(2);
+/// How often stable's sinks are probed in a trial that changes one, and how often while the candidate's fails.
+/// Both are well within the time that a sink must fail alone.
+const COMPARE_EVERY: Duration = Duration::from_secs(10);
+const COMPARE_SOON: Duration = Duration::from_secs(2);
 
 /// For an order that had put nothing in the books.
 const CALLED_OFF: Completion = Completion::Withdrawn(Amount { records: 0, bytes: 0 });
@@ -67,7 +69,7 @@ impl Courier {
         tokio::spawn(task.instrument(span));
     }
 
-    pub fn probe(&self, Probe { destination, replaced, mut trial_ended }: Probe) {
+    pub fn probe(&self, Probe { destination, witnesses, mut trial_ended }: Probe) {
         let (span, events) = (tracing::info_span!("probe", sink = ?destination.name), self.events.clone());
         let task = async move {
             let ask = async {
@@ -75,16 +77,14 @@ impl Courier {
                 destination.has_answered_probe.store(true, Ordering::Relaxed);
                 let _ = events.send(Event::Probed);
             };
-            let compare = async {
-                let Some(replaced) = replaced else { return };
-                replaced.sink.probe().await;
+            let compare = futures::future::join_all(witnesses.iter().map(async |witness| {
                 loop {
-                    tokio::time::sleep(COMPARE_SINKS_EVERY).await;
-                    if destination.sink.failure().is_some() {
-                        replaced.sink.probe().await;
-                    }
+                    witness.sink.probe().await;
+                    witness.has_answered_probe.store(true, Ordering::Relaxed);
+                    let is_failing = destination.sink.failure().is_some();
+                    tokio::time::sleep(if is_failing { COMPARE_SOON } else { COMPARE_EVERY }).await;
                 }
-            };
+            }));
             tokio::select! {
                 _ = async { tokio::join!(ask, compare) } => {}
                 _ = trial_ended.changed() => {}

@@ -139,6 +139,11 @@ impl Sink {
         lock(&self.gates).failure().is_some_and(failure::Failure::is_overload)
     }
 
+    /// Whether the last attempt on the route of probes failed. Other routes may not have been tried for long.
+    pub fn fails_probe(&self) -> bool {
+        self.gate(&Route::default()).failure().is_some()
+    }
+
     pub fn failed_attempts(&self) -> u64 {
         lock(&self.gates).failed_attempts()
     }

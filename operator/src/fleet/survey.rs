@@ -61,7 +61,7 @@ impl Surveyor<'_> {
             id: site.id(),
             labels: site.node.labels.clone(),
             node_ready: member.is_up(),
-            node_created_at: site.node.created_at,
+            node_since: site.node.since,
             presence,
             // A new pod is silent for as long as its image is pulled, so the fleet's own gates keep the time.
             since: self.now,

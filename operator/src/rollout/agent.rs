@@ -34,7 +34,8 @@ pub struct Agent {
     pub id: NodeId,
     pub labels: Arc<Labels>,
     pub node_ready: bool,
-    pub node_created_at: Timestamp,
+    /// When the node joined, or `node_ready` last changed.
+    pub node_since: Timestamp,
     pub presence: Presence,
     /// When `presence` last changed, or the operator started.
     pub since: Timestamp,

@@ -37,7 +37,11 @@ fn reason_to_hold(pass: &Pass, candidate: &Candidate, desired: &Desired, staged:
     if !is_stage && !is_over {
         return waiting(pass, candidate, desired);
     }
-    if is_stage && staged.iter().all(|agent| agent.is_down()) {
+    // An earlier canary's nodes are still watched, but prove nothing about those that this step names.
+    let step = steps::step(candidate, desired).and_then(StepKind::stage);
+    let mut named = staged.to_vec();
+    named.retain(|agent| step.is_none_or(|stage| staging::is_eligible(candidate, stage, agent)));
+    if is_stage && named.iter().all(|agent| agent.is_down()) {
         let node = if candidate.compared_apps.is_empty() { "the step may use" } else { "runs one of the step's apps" };
         return held("NoAgents", format!("it waits for an agent to connect on a node that {node}"));
     }
@@ -52,21 +56,25 @@ fn reason_to_hold(pass: &Pass, candidate: &Candidate, desired: &Desired, staged:
         comparing.filter_map(|agent| Some((agent, agent.live_report()?)))
     };
     let failing =
-        reports().find_map(|(agent, report)| Some((agent, report.failing_sinks.iter().find(|it| !it.is_mirror)?)));
-    if let Some((agent, failure)) = failing {
+        || reports().filter_map(|(agent, report)| Some((agent, report.failing_sinks.iter().find(|it| !it.is_mirror)?)));
+    // One node's trouble with a backend that the others reach, under stable too, is no reason to stop.
+    let sending = reports().filter(|(_, report)| report.recent_records > 0 || !report.failing_sinks.is_empty()).count();
+    let alone = reports().filter(|(_, report)| report.health.as_ref().is_some_and(|health| health.sink_fails_alone));
+    let matters = 2 * failing().count() >= sending || gates::stands_out(alone.count(), staged);
+    if let Some((agent, failure)) = failing().next().filter(|_| matters) {
         let failure = sink_failure(failure, agent);
         return held("SinkFailing", format!("{failure}, so the rollout holds until the sink answers"));
     }
-    let evidence = Evidence::gather(candidate, staged);
+    let evidence = Evidence::gather(candidate, &named);
     if !is_over {
         return held("Analysing", format!("on {}, {evidence}", nodes(staged)));
     }
 
     let silent: Vec<&Agent> = unheard(candidate, staged).filter(|agent| !is_excused(pass, candidate, agent)).collect();
-    if !silent.is_empty() {
+    if gates::stands_out(silent.len(), staged) || silent.iter().any(|it| !gates::has_been_silent(pass, it)) {
         return held("WaitingForAgents", format!("it waits to hear from {}", nodes(&silent)));
     }
-    if let Some((agent, _)) = reports().find(|(_, report)| report.probing) {
+    if let Some((agent, _)) = reports().find(|(_, report)| report.probing && report.failing_sinks.is_empty()) {
         return held("ProbingSink", format!("a changed sink has not yet answered the probe from {}", agent.node));
     }
     let mut backlogs = reports().filter_map(|(agent, report)| Some((agent, report.health.as_ref()?.backlog.as_ref()?)));

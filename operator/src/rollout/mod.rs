@@ -10,6 +10,7 @@ mod desired;
 mod gates;
 mod holds;
 mod pacing;
+mod place;
 mod pressure;
 mod readiness;
 mod rejection;

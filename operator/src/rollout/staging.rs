@@ -43,12 +43,12 @@ pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) 
     let known: NodeSet = pass.agents.iter().map(|agent| agent.id).collect();
     // A node that has delivered keeps its ranges on its disk, and its agent may come back.
     candidate.relieved.extend(candidate.delivering.difference(&known));
-    for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.tried] {
+    for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.tried, &mut candidate.fallen] {
         set.retain(|id| known.contains(id));
     }
     // An agent that has never started on a new node has not seen the candidate.
     let is_new = |agent: &Agent| {
-        agent.report.is_none() && candidate.step_started_at.is_some_and(|start| start < agent.node_created_at)
+        agent.report.is_none() && candidate.step_started_at.is_some_and(|start| start < agent.node_since)
     };
     let still_absent =
         |agent: &&&Agent| !agent.is_connected() && (candidate.absent.contains(&agent.id) || is_new(agent));
@@ -62,6 +62,8 @@ pub fn restage(pass: &Pass, candidate: &mut Candidate, step: Option<&StepKind>) 
     let is_movable = |agent: &Agent| candidate.step_type == StepType::Canary || candidate.shadowing.contains(&agent.id);
     let mut useless = pass.agents.clone();
     useless.retain(|agent| agent.is_down() || (has_lost_its_apps(agent) && is_movable(agent)));
+    let fallen = useless.iter().filter(|agent| agent.is_down() && candidate.delivering.contains(&agent.id));
+    candidate.fallen.extend(fallen.map(|agent| agent.id));
     useless.into_iter().for_each(|agent| relieve(candidate, agent));
     if candidate.delivering.is_empty() && candidate.shadowing.is_empty() {
         // The nodes that take their place get the step's whole time.
@@ -88,17 +90,24 @@ fn sought_logs(agent: &Agent) -> Option<u32> {
     agent.report.as_ref()?.sought_logs
 }
 
+/// An agent that was chosen for its apps stays eligible while its report is missing.
+pub fn is_eligible(candidate: &Candidate, stage: &Stage, agent: &Agent) -> bool {
+    let was_chosen = candidate.shadowing.contains(&agent.id)
+        || (candidate.step_type == StepType::Canary && is_picked(candidate, agent));
+    stage.node_selector.matches(&agent.labels)
+        && (stage.apps.is_none() || sought_logs(agent).map_or(was_chosen, |logs| logs > 0))
+}
+
 /// The nodes that the step may use, best first: those that have had the candidate, then the untried. Among those, the
-/// zones take turns with their busiest nodes, and nodes that are idle or crashing come last.
+/// zones take turns with their busiest nodes, and nodes that are idle, crashing or failing come last.
 fn ranked<'a>(pass: &Pass<'a>, candidate: &Candidate, stage: &Stage) -> Vec<&'a Agent> {
-    let has_apps = |agent: &Agent| stage.apps.is_none() || sought_logs(agent).is_some_and(|logs| logs > 0);
     let mut eligible = pass.agents.clone();
-    eligible
-        .retain(|agent| stage.node_selector.matches(&agent.labels) && (has_apps(agent) || is_picked(candidate, agent)));
+    eligible.retain(|agent| is_eligible(candidate, stage, agent));
     let class = |agent: &Agent| {
         let [tried, crashing, relieved] =
             [&candidate.tried, &candidate.crashing, &candidate.relieved].map(|set| set.contains(&agent.id));
-        (!is_picked(candidate, agent), tried, crashing, agent.traffic().0 == 0, !relieved)
+        let is_failing = agent.report.as_ref().is_some_and(|report| !report.failing_sinks.is_empty());
+        (!is_picked(candidate, agent), tried, crashing, agent.traffic().0 == 0, is_failing, !relieved)
     };
     eligible.sort_by_cached_key(|agent| (class(agent), Reverse(agent.traffic()), agent.id));
 
@@ -116,7 +125,8 @@ fn ranked<'a>(pass: &Pass<'a>, candidate: &Candidate, stage: &Stage) -> Vec<&'a 
 fn fill(candidate: &mut Candidate, stage: &Stage, eligible: &[&Agent]) {
     let members = eligible.iter().filter(|agent| agent.presence != Presence::Vacant || is_picked(candidate, agent));
     let delivering = eligible.iter().filter(|agent| candidate.delivering.contains(&agent.id)).count();
-    let room = stage.size(members.count()).saturating_sub(delivering);
+    // A node where the candidate delivers has nothing to mirror.
+    let room = stage.size(members.count()).saturating_sub(if stage.mirror.is_some() { 0 } else { delivering });
 
     let shadowed = std::mem::take(&mut candidate.shadowing);
     let available = |agent: &&&Agent| {

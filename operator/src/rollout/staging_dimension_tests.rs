@@ -113,3 +113,21 @@ fn nodes_that_are_down_or_new_wedge_nothing_and_are_named_until_they_answer() {
     bench.obey();
     assert!(bench.status.unverified_nodes.is_empty());
 }
+
+#[test]
+fn a_step_that_matches_no_node_does_not_pass_on_an_earlier_canarys_evidence() {
+    let mistyped = json!({"canary": {"nodeSelector": {"matchLabels": {"pool": "gup"}}}});
+    for step in [mistyped, for_apps("shadow", "absent")] {
+        let mut bench = Bench::rolling(3, &[canary(1), step]);
+        (0..2).for_each(|_| bench.pass_step());
+        assert_eq!((bench.condition(), bench.step()), (("Reconciling", "NoAgents"), Some(1)));
+    }
+}
+
+#[test]
+fn a_mirror_after_a_canary_gets_nodes_of_its_own() {
+    let mirror = json!({"shadow": {"nodes": 1, "mirror": {"name": "look", "file": {}}}});
+    let mut bench = Bench::rolling(3, &[canary(1), mirror]);
+    bench.pass_step();
+    assert_eq!((bench.staged(true), bench.staged(false)), (vec![0], vec![1]));
+}

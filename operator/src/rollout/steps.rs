@@ -7,6 +7,7 @@ use lockrise_api::{StepKind, WaitFor};
 
 use super::gates::{self, Case, Failure};
 use super::holds::{self, Hold};
+use super::place::{self, Place};
 use super::upstream::{self, Verdict};
 use super::{Agent, Desired, Pass, rejection, revisions, staging};
 use crate::events::Event;
@@ -64,7 +65,7 @@ fn examine(pass: &Pass, candidate: &mut Candidate, desired: Option<&Desired>) ->
 
 fn judge(pass: &Pass, candidate: &Candidate, desired: Option<&Desired>) -> Option<Failure> {
     if let Some(Verdict::RolledBack(cause)) = desired.and_then(|desired| upstream_verdict(pass, candidate, desired)) {
-        return Some(Failure { reason: "UpstreamRolledBack", ..Failure::of_gate(cause, String::new()) });
+        return Some(Failure { reason: upstream::ROLLED_BACK, ..Failure::of_gate(cause, String::new()) });
     }
     let step_is_over = desired.is_some_and(|desired| is_over(pass, candidate, desired));
     gates::judge(&Case { pass, candidate, staged: staging::staged(candidate, &pass.agents), step_is_over })
@@ -74,6 +75,7 @@ fn judge(pass: &Pass, candidate: &Candidate, desired: Option<&Desired>) -> Optio
 pub fn judge_afresh(candidate: &mut Candidate, now: Timestamp) {
     (candidate.failure, candidate.promotion_requested) = (None, false);
     (candidate.started_at, candidate.step_started_at) = (now, None);
+    candidate.fallen.clear();
     candidate.comparison = candidate.comparison.wrapping_add(1);
 }
 
@@ -111,6 +113,7 @@ fn upstream_verdict(pass: &Pass, candidate: &Candidate, desired: &Desired) -> Op
 pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, index: usize) {
     gates::note_crashing(pass, candidate);
     candidate.step = index;
+    candidate.steps = desired.steps.iter().map(place::mark).collect();
     candidate.step_type = type_of(desired.steps.get(index));
 
     candidate.step_started_at = None;
@@ -123,7 +126,8 @@ pub fn enter(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired, inde
     if candidate.step_type == StepType::Settle {
         candidate.absent = pass.agents.iter().filter(|agent| !agent.is_connected()).map(|agent| agent.id).collect();
         (candidate.apps, candidate.compared_apps, candidate.mirror) = Default::default();
-        for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.relieved] {
+        for set in [&mut candidate.delivering, &mut candidate.shadowing, &mut candidate.relieved, &mut candidate.fallen]
+        {
             *set = NodeSet::default();
         }
     }
@@ -165,8 +169,12 @@ fn adopt_policy(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired) {
         candidate.comparison = candidate.comparison.wrapping_add(1);
         candidate.step_started_at.take_if(|_| candidate.step_type.is_stage());
     }
-    if type_of(step(candidate, desired)) != candidate.step_type {
-        enter(pass, candidate, desired, candidate.step);
+    let steps: Vec<_> = desired.steps.iter().map(place::mark).collect();
+    if steps != candidate.steps && candidate.step_type != StepType::Settle {
+        match place::find(&candidate.steps, candidate.step, &steps) {
+            Place::At(index) => (candidate.step, candidate.steps) = (index, steps),
+            Place::Before(index) => enter(pass, candidate, desired, index),
+        }
     }
 }
 
@@ -175,7 +183,7 @@ pub fn step<'a>(candidate: &Candidate, desired: &'a Desired) -> Option<&'a StepK
     desired.steps.get(candidate.step).filter(|_| candidate.step_type != StepType::Settle)
 }
 
-fn type_of(step: Option<&StepKind>) -> StepType {
+pub fn type_of(step: Option<&StepKind>) -> StepType {
     match step {
         Some(StepKind::Shadow(_)) => StepType::Shadow,
         Some(StepKind::Canary(_)) => StepType::Canary,

@@ -61,7 +61,7 @@ pub fn agent(number: usize, since: Timestamp) -> Agent {
         id,
         labels,
         node_ready: true,
-        node_created_at: since,
+        node_since: since,
         presence,
         since,
         last_crash: None,

@@ -1,5 +1,7 @@
 //! A `waitFor` step's verdict, from the status of a pipeline on another cluster.
 
+use std::time::Duration;
+
 use lockrise_api::WaitFor;
 use lockrise_api::status::{Candidate, Phase, PipelineStatus, Release};
 
@@ -7,6 +9,9 @@ use super::Pass;
 use super::words::excerpt;
 use crate::conditions;
 
+pub const ROLLED_BACK: &str = "UpstreamRolledBack";
+/// Far more than two clusters' clocks differ by.
+const CLOCK_SKEW: Duration = Duration::from_secs(30);
 /// Reasons to abandon a revision that say nothing against it.
 const BLAMELESS: [&str; 2] = ["Superseded", "FleetChanged"];
 
@@ -47,10 +52,17 @@ pub fn judge(pass: &Pass, candidate: &Candidate, step: &WaitFor) -> Verdict {
         Some(_) => theirs.name == ours.name,
         None => theirs.revision == ours.revision,
     };
+    // Git may bring a fix here first. The failure that it puts right has been followed once already.
+    let mut own = pass.status.rollbacks.iter().filter(|it| it.reason == ROLLED_BACK && is_ours(&it.abandoned));
+    let followed = own.next().map(|rollback| rollback.time + CLOCK_SKEW);
+    let is_news = there.rollbacks.iter().find(|it| is_ours(&it.abandoned)).is_none_or(|it| Some(it.time) > followed);
     let mut rollbacks = there.rollbacks.iter().map(|rollback| (&rollback.abandoned, rollback.reason.as_str()));
     let rollback = rollbacks.find(|(abandoned, _)| is_ours(abandoned));
     let rejection = there.rejected.as_ref().filter(|it| rollback.is_some_and(|(its, _)| its.revision == it.revision));
-    let rolled_back = |why: &str| Verdict::RolledBack(format!("{what} was rolled back on {place} ({})", excerpt(why)));
+    let rolled_back = |why: &str| match is_news {
+        true => Verdict::RolledBack(format!("{what} was rolled back on {place} ({})", excerpt(why))),
+        false => waiting("where it has not been tried again since its rollback"),
+    };
     let is_stable = there.stable.as_ref().is_some_and(is_ours);
     match (there.candidate.as_ref().filter(|theirs| is_ours(&theirs.release)), rejection, rollback) {
         (Some(theirs), ..) if theirs.release.rollout == ours.rollout => waiting("but that is this very pipeline"),

@@ -105,3 +105,24 @@ fn a_cluster_that_cannot_be_read_holds_and_warns() {
     assert_eq!(production.condition(), ("Reconciling", "ClusterUnreadable"));
     assert!(production.events.last().unwrap().is_warning);
 }
+
+#[test]
+fn a_second_attempt_here_waits_for_the_second_attempt_there() {
+    let (mut staging, mut production) = clusters([1, 1], None);
+    staging.compare(0, 200, 180);
+    look(&mut production, &staging);
+    for cluster in [&mut production, &mut staging] {
+        cluster.wait(600);
+    }
+    production.generation += 1;
+    production.decide();
+    look(&mut production, &staging);
+    assert_eq!(production.condition(), ("Reconciling", "WaitingForCluster"));
+
+    staging.generation += 1;
+    staging.decide();
+    staging.obey();
+    staging.compare(0, 200, 180);
+    look(&mut production, &staging);
+    assert_eq!(production.condition(), ("Stalled", "UpstreamRolledBack"));
+}

@@ -13,18 +13,21 @@ pub struct Node {
     pub labels: Arc<Labels>,
     pub taints: Vec<core::Taint>,
     pub ready: bool,
-    pub created_at: Timestamp,
+    /// When it joined, or `ready` last changed.
+    pub since: Timestamp,
 }
 
 impl Node {
     pub fn of(core::Node { metadata, spec, status }: core::Node) -> Self {
         let conditions = status.and_then(|status| status.conditions).unwrap_or_default();
+        let readiness = conditions.into_iter().find(|condition| condition.type_ == "Ready").unwrap_or_default();
+        let since = readiness.last_transition_time.or(metadata.creation_timestamp);
         Self {
             id: NodeId::of(&metadata.name.unwrap_or_default()),
             labels: Arc::new(metadata.labels.unwrap_or_default()),
             taints: spec.and_then(|spec| spec.taints).unwrap_or_default(),
-            ready: conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True"),
-            created_at: metadata.creation_timestamp.map(|time| SystemTime::from(time.0).into()).unwrap_or_default(),
+            ready: readiness.status == "True",
+            since: since.map(|time| SystemTime::from(time.0).into()).unwrap_or_default(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lockrise_api::RateLimit;
-use lockrise_protocol::{SinkFailure, TrialHealth};
+use lockrise_protocol::{Rung, SinkFailure, TrialHealth};
 
 use self::symptoms::{Answers, FailingSpell, Progress, Trend};
 use super::binding::{Label, bind};
@@ -19,9 +19,10 @@ use crate::clock::Clock;
 /// Often enough that a step of a second sees a backlog begin. Each look visits every file.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
-/// It lasts for one stage.
+/// It lasts for one rollout.
 #[derive(Default)]
 pub struct Vigil {
+    rollout: String,
     stage: String,
     next_look: Option<Instant>,
     spells: BTreeMap<String, FailingSpell>,
@@ -30,7 +31,10 @@ pub struct Vigil {
 }
 
 struct LaneWatch {
-    answers_before: Answers,
+    /// Before the candidate delivered here.
+    usual: Answers,
+    /// When the answers began to be about nothing but the candidate's fresh records, in this stage.
+    counted_from: Answers,
     trend: Trend,
 }
 
@@ -38,6 +42,20 @@ struct LaneWatch {
 pub struct Change<'a> {
     pub new: &'a Arc<Destination>,
     pub old: Option<&'a Arc<Destination>>,
+}
+
+impl Change<'_> {
+    /// The sinks of stable that show whether a failure is the candidate's own.
+    pub fn witnesses<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = &'a Arc<Destination>> {
+        let all = plan.stable.iter().filter(|_| self.old.is_none()).flat_map(|stable| &stable.revision.destinations);
+        self.old.into_iter().chain(all)
+    }
+
+    fn fails_under_stable_too(&self, plan: &Plan) -> bool {
+        // An empty request may pass where a full one is throttled, whichever revision sends it.
+        let is_same_backend = self.old.is_some_and(|old| old.address == self.new.address);
+        (is_same_backend && self.new.sink.is_overloaded()) || self.witnesses(plan).any(|it| it.sink.fails_probe())
+    }
 }
 
 pub fn changes(plan: &Plan) -> Vec<Change<'_>> {
@@ -57,8 +75,12 @@ impl Vigil {
         let Some(trial) = context.plan.trial.as_ref().filter(|trial| !trial.stage.is_empty()) else {
             return *self = Self::default();
         };
-        if self.stage != trial.stage {
-            *self = Self { stage: trial.stage.clone(), ..Self::default() };
+        if self.rollout != trial.candidate.rollout {
+            *self = Self { rollout: trial.candidate.rollout.clone(), ..Self::default() };
+        }
+        let is_new_stage = self.stage != trial.stage;
+        if is_new_stage {
+            (self.stage, self.next_look) = (trial.stage.clone(), None);
         }
         if self.next_look.is_some_and(|moment| !clock.has_passed(moment)) {
             return;
@@ -70,41 +92,56 @@ impl Vigil {
         let mut health = self.judge_sinks(&changes, context.plan, now);
         let is_tighter = has_tighter_limit(&trial.candidate, context.plan.stable.as_ref());
         for lane in lanes.iter().filter(|lane| trial.delivers && lane.destination().is_some()) {
-            let has_new_sink = changes.iter().any(|change| change.new.name == lane.sink);
+            let change = changes.iter().find(|change| change.new.name == lane.sink);
             let answers = answers(lane);
-            let new = || LaneWatch { answers_before: answers, trend: Trend::default() };
+            let new = || LaneWatch { usual: answers, counted_from: answers, trend: Trend::default() };
             let watch = self.lanes.entry(lane.sink.clone()).or_insert_with(new);
-            health.refusals = health.refusals.or_else(|| answers.refusals_since(watch.answers_before, &lane.sink));
-            // A backlog behind a failing sink is that sink's matter, and one behind nothing that changed is a flood.
-            if lane.is_failing() || !(is_tighter || has_new_sink) {
-                watch.trend = Trend::default();
-                continue;
+            let progress = progress(lane, context);
+            // Backends refuse old records, whichever revision made them.
+            let is_replaying = context.plan.rollbacks.iter().any(|rollback| lane.owes_replay(&rollback.rollout));
+            if is_new_stage || is_replaying || lane.rung() != Rung::Normal || progress.is_far_behind() {
+                watch.counted_from = answers;
             }
-            let progress =
-                Progress { read: lane.books.file_bytes_read, unread: lag(lane, context.scope, context.node) };
-            health.backlog = health.backlog.or(watch.trend.note(progress, now, &lane.sink, is_tighter));
+            if change.is_some() || watch.usual.are_telling() {
+                let refusals = answers.since(watch.counted_from).refusals_beyond(watch.usual, &lane.sink);
+                health.refusals = health.refusals.or(refusals);
+            }
+            // A backlog behind nothing that changed is a flood or an outage.
+            let is_suspect = match change {
+                Some(change) => !change.fails_under_stable_too(context.plan),
+                None => is_tighter && !lane.is_failing(),
+            };
+            let backlog = watch.trend.note(progress, is_suspect, now, &lane.sink, is_tighter);
+            health.backlog = health.backlog.or(backlog);
         }
         self.health = Some(health);
     }
 
     fn judge_sinks(&mut self, changes: &[Change<'_>], plan: &Plan, now: Instant) -> TrialHealth {
         let mut health = TrialHealth::default();
-        let fails = |destination: &Arc<Destination>| destination.sink.failure().is_some();
-        for Change { new, old } in changes {
-            let stable_fails = match old {
-                // An empty request may pass where a full one is throttled, whichever revision sends it.
-                Some(old) => fails(old) || (old.address == new.address && new.sink.is_overloaded()),
-                None => plan.stable.iter().flat_map(|stable| &stable.revision.destinations).any(fails),
-            };
-            let reason = new.sink.failure();
-            health.replaces_failing_sink |= reason.is_none() && new.has_answered() && old.is_some_and(fails);
+        for change @ Change { new, old } in changes {
+            let old_is_mute = old.is_some_and(|old| old.sink.fails_probe() || !old.has_answered());
+            health.replaces_failing_sink |= new.has_answered() && old_is_mute;
+            let reason = new.sink.failure().filter(|_| !change.fails_under_stable_too(plan));
+            health.sink_fails_alone |= reason.is_some();
             let spell = self.spells.entry(new.name.clone()).or_default();
-            if spell.has_lasted(reason.is_some() && !stable_fails, new.sink.failed_attempts(), now) {
+            if spell.has_lasted(reason.is_some(), new.sink.failed_attempts(), now) {
                 let (sink, reason) = (new.name.clone(), reason.unwrap_or_default());
                 health.broken_sink.get_or_insert(SinkFailure { sink, reason, is_mirror: false });
             }
         }
         health
+    }
+}
+
+/// What is in the disk buffer counts as unread.
+fn progress(lane: &Lane, context: &Context<'_>) -> Progress {
+    let buffered: u64 = lane.queue.entries().map(|entry| entry.amount.bytes).sum();
+    let unread = lag(lane, context.scope, context.node) + buffered;
+    Progress {
+        read: lane.books.file_bytes_read.saturating_sub(buffered),
+        unread,
+        delivered: lane.books.delivered.records,
     }
 }
 

@@ -11,6 +11,7 @@ const FAILED_ATTEMPTS: u64 = 3;
 /// Refusals beyond stable's share count from this many records, and this share of all.
 const LEAST_REFUSED: f64 = 20.0;
 const LEAST_REFUSED_SHARE: f64 = 0.05;
+const TELLING_ANSWERS: u64 = 100;
 /// A lane falls behind when one byte in this many that are written stays unread.
 const BEHIND_ONE_IN: u64 = 5;
 /// A few lines, which any lane has unread now and then.
@@ -37,10 +38,18 @@ pub struct Answers {
 }
 
 impl Answers {
-    pub fn refusals_since(self, before: Self, sink: &str) -> Option<Refusals> {
-        let refused = self.refused.saturating_sub(before.refused);
-        let sent = refused + self.taken.saturating_sub(before.taken);
-        let usual_share = before.refused as f64 / (before.refused + before.taken).max(1) as f64;
+    pub fn since(self, before: Self) -> Self {
+        Self { taken: self.taken.saturating_sub(before.taken), refused: self.refused.saturating_sub(before.refused) }
+    }
+
+    /// Whether they are enough to show what share a backend refuses.
+    pub fn are_telling(self) -> bool {
+        self.taken + self.refused >= TELLING_ANSWERS
+    }
+
+    pub fn refusals_beyond(self, usual: Self, sink: &str) -> Option<Refusals> {
+        let (refused, sent) = (self.refused, self.refused + self.taken);
+        let usual_share = usual.refused as f64 / (usual.refused + usual.taken).max(1) as f64;
         let excess = refused as f64 - usual_share * sent as f64;
         (excess >= LEAST_REFUSED.max(LEAST_REFUSED_SHARE * sent as f64)).then(|| Refusals {
             sink: sink.to_owned(),
@@ -50,11 +59,18 @@ impl Answers {
     }
 }
 
-/// Bytes of a lane's files.
+/// Bytes of a lane's files, and the records that it has delivered.
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub read: u64,
     pub unread: u64,
+    pub delivered: u64,
+}
+
+impl Progress {
+    pub fn is_far_behind(self) -> bool {
+        self.unread > MAX_USUAL_BACKLOG_BYTES
+    }
 }
 
 /// An unbroken time in which a lane has fallen behind.
@@ -62,19 +78,35 @@ pub struct Progress {
 pub struct Trend {
     start: Option<(Instant, Progress)>,
     peak: u64,
+    delivered_when_cleared: u64,
     was_behind_at_first: Option<bool>,
 }
 
 impl Trend {
     /// The backlog, if it is growing. A new sink is not blamed where the lane was behind before it had the sink.
-    pub fn note(&mut self, progress: Progress, now: Instant, sink: &str, is_rate_limited: bool) -> Option<Backlog> {
-        let was_behind = *self.was_behind_at_first.get_or_insert(progress.unread > MAX_USUAL_BACKLOG_BYTES);
+    pub fn note(
+        &mut self,
+        progress: Progress,
+        is_suspect: bool,
+        now: Instant,
+        sink: &str,
+        is_rate_limited: bool,
+    ) -> Option<Backlog> {
+        let was_behind = *self.was_behind_at_first.get_or_insert(progress.is_far_behind());
+        if self.start.is_none() {
+            self.delivered_when_cleared = progress.delivered;
+        }
         let (since, start) = *self.start.get_or_insert((now, progress));
         self.peak = self.peak.max(progress.unread);
         let growth = progress.unread.saturating_sub(start.unread);
         let written = growth + progress.read.saturating_sub(start.read);
         let is_shrinking = (self.peak - progress.unread) * BEHIND_ONE_IN > self.peak.saturating_sub(start.unread);
-        if growth == 0 || growth * BEHIND_ONE_IN < written || is_shrinking {
+        // A sink that takes nothing is not slow but failing, or still waiting out its back-off.
+        let is_stuck = !is_rate_limited && progress.delivered == self.delivered_when_cleared;
+        if !is_suspect {
+            self.delivered_when_cleared = progress.delivered;
+        }
+        if !is_suspect || is_stuck || growth == 0 || growth * BEHIND_ONE_IN < written || is_shrinking {
             (self.start, self.peak) = (Some((now, progress)), progress.unread);
             return None;
         }

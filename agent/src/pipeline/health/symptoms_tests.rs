@@ -2,11 +2,16 @@ use super::*;
 
 /// The longest that a backlog is reported to have grown, with so many bytes written and at most read in each second.
 fn longest_growth(unread: u64, written: impl Fn(u64) -> u64, pace: u64, is_rate_limited: bool) -> u32 {
-    let (mut trend, start, mut progress) = (Trend::default(), Instant::now(), Progress { read: 0, unread });
+    let (mut trend, start, mut progress) =
+        (Trend::default(), Instant::now(), Progress { read: 0, unread, delivered: 0 });
     let seconds = (0..60).filter_map(|second| {
         let taken = progress.unread.min(pace);
-        progress = Progress { read: progress.read + taken, unread: progress.unread - taken + written(second) };
-        trend.note(progress, start + Duration::from_secs(second), "backend", is_rate_limited)
+        progress = Progress {
+            read: progress.read + taken,
+            unread: progress.unread - taken + written(second),
+            delivered: progress.read + taken,
+        };
+        trend.note(progress, true, start + Duration::from_secs(second), "backend", is_rate_limited)
     });
     seconds.map(|backlog| backlog.seconds).max().unwrap_or(0)
 }
@@ -35,10 +40,16 @@ fn a_lane_that_was_behind_before_blames_only_a_tighter_limit() {
 }
 
 #[test]
+fn a_new_sink_is_blamed_for_being_slow_but_not_for_taking_nothing() {
+    assert_eq!([50_000, 0].map(|pace| longest_growth(0, |_| 100_000, pace, false)), [59, 0]);
+}
+
+#[test]
 fn only_refusals_beyond_the_usual_share_count() {
     let counts = |before: (u64, u64), more: (u64, u64)| {
-        let after = Answers { taken: before.0 + more.0, refused: before.1 + more.1 };
-        after.refusals_since(Answers { taken: before.0, refused: before.1 }, "backend").is_some()
+        Answers { taken: more.0, refused: more.1 }
+            .refusals_beyond(Answers { taken: before.0, refused: before.1 }, "backend")
+            .is_some()
     };
     assert!(counts((0, 0), (0, 20)) && counts((1000, 0), (900, 100)));
     assert!(!counts((1000, 0), (0, 19)) && !counts((1000, 0), (10_000, 100)) && !counts((700, 300), (690, 310)));

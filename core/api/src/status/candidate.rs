@@ -18,6 +18,9 @@ pub struct Candidate {
     pub step: usize,
     /// Shadow, Canary, Pause, WaitFor or Settle.
     pub step_type: StepType,
+    /// The steps of the last valid spec, so that the current one is found again after an edit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub steps: Vec<Mark>,
     /// When the step's time began. Unset while it has no node.
     #[serde(skip_serializing_if = "is_default")]
     pub step_started_at: Option<Timestamp>,
@@ -38,6 +41,9 @@ pub struct Candidate {
     /// Fingerprints of former canary nodes. They keep what a rollback needs.
     #[serde(skip_serializing_if = "is_default")]
     pub relieved: NodeSet,
+    /// Fingerprints of the nodes that went down while the candidate delivered there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fallen: NodeSet,
     /// Fingerprints of the nodes that gave this step no evidence.
     #[serde(skip_serializing_if = "is_default")]
     pub tried: NodeSet,
@@ -73,6 +79,16 @@ pub struct Candidate {
     /// `rollback.offsets` of the last valid spec.
     #[serde(skip_serializing_if = "is_default")]
     pub offsets: Option<OffsetPolicy>,
+}
+
+/// What tells one step from another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Mark {
+    /// Shadow, Canary, Pause or WaitFor.
+    pub r#type: StepType,
+    /// A hash of its settings.
+    pub settings: String,
 }
 
 keywords! {

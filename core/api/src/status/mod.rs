@@ -10,7 +10,7 @@ mod rollback;
 mod sink;
 mod timestamp;
 
-pub use candidate::{Candidate, StepType};
+pub use candidate::{Candidate, Mark, StepType};
 pub use comparison::{ComparisonStatus, GateResult, GateStatus};
 pub use condition::Condition;
 pub use fleet::{Baseline, Baselines, FleetStatus};

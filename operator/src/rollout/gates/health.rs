@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use lockrise_api::status::{Candidate, StepType};
+use lockrise_api::status::{Candidate, StepType, Timestamp};
 use lockrise_protocol::TrialHealth;
 
 use super::{Case, Failure};
+use crate::rollout::agent::GRACE;
 use crate::rollout::words::{count, excerpt, nodes, sink_failure};
-use crate::rollout::{Agent, Pass, Presence, staging};
+use crate::rollout::{Agent, Pass, Presence, Subject, staging};
 
 /// Longer than Kubernetes takes to call a dead node NotReady (50 s), and than an agent takes to be replaced.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -24,8 +25,11 @@ const NODES_DOWN: usize = 2;
 
 /// Notes the agents that crash without the candidate, before any of them is given it.
 pub fn note_crashing(pass: &Pass, candidate: &mut Candidate) {
-    let is_recent =
-        |agent: &Agent| agent.last_crash.as_ref().is_some_and(|it| it.at + CRASH_MEMORY > candidate.started_at);
+    // What an earlier attempt may have caused says nothing about stable.
+    let is_stables = |at: Timestamp| pass.status.rollbacks.first().is_none_or(|last| at > last.time + GRACE);
+    let is_recent = |agent: &Agent| {
+        agent.last_crash.as_ref().is_some_and(|it| it.at + CRASH_MEMORY > candidate.started_at && is_stables(it.at))
+    };
     let untouched = pass.agents.iter().filter(|agent| is_recent(agent) && !staging::was_given(candidate, agent));
     let crashing: Vec<_> = untouched.map(|agent| agent.id).collect();
     candidate.crashing.extend(crashing);
@@ -40,9 +44,11 @@ pub fn judge_agents(case: &Case) -> Option<Failure> {
         return failed("restarts", format!("the agent on {} crashed ({})", nodes(&crashed), excerpt(&crash.reason)));
     }
 
+    // An operator that no agent has reached since it started is itself at fault.
+    let can_be_reached = pass.observed.subject != Subject::Pipeline || pass.agents.iter().any(|it| it.report.is_some());
     let is_silent = |agent: &Agent| {
         let is_away = agent.presence == Presence::Away && agent.node_ready && !candidate.absent.contains(&agent.id);
-        is_away && pass.clock.has_reached(agent.since + SILENCE)
+        is_away && can_be_reached && has_been_silent(pass, agent)
     };
     let silent = worse_off(case, &case.staged, is_silent);
     if !silent.is_empty() {
@@ -52,16 +58,22 @@ pub fn judge_agents(case: &Case) -> Option<Failure> {
 
     // A node that goes down is replaced, and a candidate that brings nodes down must not be handed one after another.
     let mut given = pass.agents.clone();
-    given.retain(|agent| candidate.delivering.contains(&agent.id) || candidate.relieved.contains(&agent.id));
+    given.retain(|agent| candidate.delivering.contains(&agent.id) || candidate.fallen.contains(&agent.id));
     let down = worse_off(case, &given, Agent::is_down);
     (down.len() >= NODES_DOWN).then(|| failed("silence", format!("{} went down while running it", nodes(&down))))?
+}
+
+pub fn has_been_silent(pass: &Pass, agent: &Agent) -> bool {
+    !agent.is_connected() && pass.clock.has_reached(agent.since.max(agent.node_since) + SILENCE)
 }
 
 /// Sinks, refusals and backlogs, as agents judge them against stable's.
 pub fn judge_delivery(case: &Case) -> Option<Failure> {
     // Credentials that have not arrived yet say nothing about the sink.
-    let has_credentials = !case.pass.observed.missing_secrets.hinder(&case.candidate.release.revision);
-    if let Some((agent, failure)) = reported(case, |health| health.broken_sink.as_ref()).filter(|_| has_credentials) {
+    if case.pass.observed.missing_secrets.hinder(&case.candidate.release.revision) {
+        return None;
+    }
+    if let Some((agent, failure)) = reported(case, |health| health.broken_sink.as_ref()) {
         return failed("sinkErrors", format!("{}, and stable has no such failure", sink_failure(failure, agent)));
     }
     if let Some((agent, refusals)) = reported(case, |health| health.refusals.as_ref()) {
@@ -76,13 +88,17 @@ pub fn judge_delivery(case: &Case) -> Option<Failure> {
 }
 
 /// Whether a rollback would return records to a sink that fails. An agent that is not heard from leaves that open, so
-/// a restart of the operator takes nothing back.
+/// a restart of it or the operator takes nothing back.
 pub fn replaces_failing_sink(pass: &Pass, candidate: &Candidate) -> bool {
     let is_settling = candidate.step_type == StepType::Settle;
     let delivering = pass.agents.iter().filter(|agent| is_settling || candidate.delivering.contains(&agent.id));
     let is_awaited = |agent: &Agent| candidate.failure.is_some() && agent.is_in_grace(&pass.clock);
-    let says_so = |agent: &&&Agent| match &agent.report {
-        Some(report) => report.health.as_ref().is_some_and(|health| health.replaces_failing_sink),
+    let says_so = |agent: &&&Agent| match agent
+        .report
+        .as_ref()
+        .and_then(|report| Some((report.health.as_ref()?, report.probing)))
+    {
+        Some((health, probing)) => health.replaces_failing_sink || (probing && is_awaited(agent)),
         None => is_awaited(agent),
     };
     let delivering: Vec<&Agent> = delivering.copied().collect();

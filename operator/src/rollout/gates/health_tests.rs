@@ -99,3 +99,68 @@ fn a_backlog_that_has_just_begun_holds_the_step() {
     bench.report(0, |report| report.health = None);
     assert_eq!(bench.step(), Some(1));
 }
+
+#[test]
+fn the_time_that_a_node_was_down_is_not_its_agents_silence() {
+    let mut bench = Bench::rolling(3, &[canary(1), pause()]);
+    bench.pass_step();
+    bench.agents[0].node_ready = false;
+    bench.set_presence(0, Presence::Away);
+    bench.wait(600);
+    (bench.agents[0].node_ready, bench.agents[0].node_since) = (true, bench.now);
+    bench.wait(89);
+    assert_eq!(bench.status.phase, Phase::Paused);
+}
+
+#[test]
+fn a_crash_that_failed_one_attempt_excuses_nothing_in_the_next() {
+    let mut bench = Bench::rolling(3, &[canary(1)]);
+    bench.crash(0);
+    bench.wait(60);
+    bench.apply(spec(1, json!({"steps": []})));
+    bench.wait(5);
+    bench.crash(0);
+    assert_failed(&bench, "node-0 crashed");
+}
+
+#[test]
+fn an_operator_that_no_agent_can_reach_blames_no_candidate() {
+    let mut bench = Bench::rolling(3, &[]);
+    bench.restart_operator();
+    bench.wait(1000);
+    assert_eq!(bench.condition(), ("Reconciling", "WaitingForAgents"));
+}
+
+#[test]
+fn one_silent_agent_among_hundreds_is_named_and_holds_nothing() {
+    let mut bench = Bench::rolling(300, &[]);
+    bench.set_presence(7, Presence::Away);
+    bench.pass_step();
+    assert_eq!(bench.condition(), ("Reconciling", "WaitingForAgents"));
+    bench.wait(60);
+    assert_eq!((bench.status.phase, &bench.status.unverified_nodes), (Phase::Stable, &vec!["node-7".to_owned()]));
+}
+
+#[test]
+fn a_sink_that_fails_on_one_sick_node_holds_only_if_stables_works_there() {
+    for (sink_fails_alone, phase) in [(false, Phase::Stable), (true, Phase::Progressing)] {
+        let mut bench = Bench::rolling(3, &[]);
+        bench.report(2, |report| {
+            report.failing_sinks = vec![SinkFailure::default()];
+            report.health = Some(TrialHealth { sink_fails_alone, ..TrialHealth::default() });
+        });
+        bench.pass_step();
+        assert_eq!(bench.status.phase, phase);
+    }
+}
+
+#[test]
+fn nodes_that_go_down_after_they_gave_the_candidate_up_do_not_count() {
+    let mut bench = Bench::rolling(4, &[json!({"canary": {"nodes": 1}})]);
+    bench.status.candidate.as_mut().unwrap().relieved.extend([2, 3].map(|node| bench.agents[node].id));
+    for node in [2, 3] {
+        bench.agents[node].node_ready = false;
+        bench.set_presence(node, Presence::Away);
+    }
+    assert_eq!(bench.status.phase, Phase::Progressing);
+}

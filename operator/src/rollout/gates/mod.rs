@@ -6,7 +6,7 @@ pub mod fleet;
 mod health;
 
 pub use data_evidence::Evidence;
-pub use health::{note_crashing, replaces_failing_sink, stands_out};
+pub use health::{has_been_silent, note_crashing, replaces_failing_sink, stands_out};
 use lockrise_api::status::Candidate;
 
 use super::words::excerpt;
