@@ -14,7 +14,8 @@ pub fn severity(line: &[u8]) -> Option<Severity> {
     if line.trim_ascii_start().starts_with(b"{") {
         return json_severity(line);
     }
-    klog_severity(line).or_else(|| heading_severity(line.get(..HEADING_BYTES).unwrap_or(line)))
+    let heading = line.get(..HEADING_BYTES).unwrap_or(line);
+    klog_severity(line).or_else(|| heading_severity(heading)).or_else(|| words(line).find_map(keyed))
 }
 
 /// Whether a line begins a record, as opposed to going on with one: it opens with JSON, a time or a level.
@@ -52,11 +53,22 @@ fn klog_severity(line: &[u8]) -> Option<Severity> {
     Severity::parse(word).filter(|_| date.iter().all(u8::is_ascii_digit))
 }
 
+/// Quoted text belongs to one word, and `[a][b]` is two.
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let ends_word = move |byte: &u8| {
+        is_quoted ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !is_quoted && matches!(byte, b' ' | b'\t' | b'|')
+    };
+    let parts = line.split(ends_word).filter(|word| !word.is_empty());
+    parts.flat_map(|word| word.chunk_by(|left, right| [*left, *right] != *b"][" || word.first() != Some(&b'[')))
+}
+
 fn heading_severity(heading: &[u8]) -> Option<Severity> {
-    let words = heading.split(|byte| matches!(byte, b' ' | b'\t' | b'|')).filter(|word| !word.is_empty());
     let mut plain_words = 0;
-    for (index, word) in words.enumerate() {
-        if let Some(severity) = stated_by(word, index == 0) {
+    for (index, word) in words(heading).enumerate() {
+        if let Some(severity) = keyed(word).or_else(|| stated_by(word, index == 0)) {
             return Some(severity);
         }
         plain_words += usize::from(word.iter().all(u8::is_ascii_alphabetic));
@@ -67,16 +79,15 @@ fn heading_severity(heading: &[u8]) -> Option<Severity> {
     None
 }
 
-/// `ERROR`, `[error]`, `level=error` and `ERROR:root:`, but not the `error` of a sentence.
+/// `level=error`.
+fn keyed(word: &[u8]) -> Option<Severity> {
+    let equals = memchr::memchr(b'=', word).filter(|equals| is_level_key(&word[..*equals]))?;
+    let value = &word[equals + 1..];
+    Severity::parse(&value[letters(value)])
+}
+
+/// `ERROR`, `[error]` and `ERROR:root:`, but not the `error` of a sentence.
 fn stated_by(word: &[u8], is_first: bool) -> Option<Severity> {
-    let letters = |text: &[u8]| {
-        let start = text.iter().position(|byte| !matches!(byte, b'[' | b'<' | b'"')).unwrap_or(text.len());
-        start..start + text[start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count()
-    };
-    if let Some(equals) = memchr::memchr(b'=', word).filter(|equals| is_level_key(&word[..*equals])) {
-        let value = &word[equals + 1..];
-        return Severity::parse(&value[letters(value)]);
-    }
     let range = letters(word);
     let is_upper = word[range.clone()].iter().all(u8::is_ascii_uppercase);
     let is_stated = match (word.first(), word.get(range.end)) {
@@ -87,4 +98,9 @@ fn stated_by(word: &[u8], is_first: bool) -> Option<Severity> {
         _ => false,
     };
     is_stated.then(|| Severity::parse(&word[range]))?
+}
+
+fn letters(text: &[u8]) -> std::ops::Range<usize> {
+    let start = text.iter().position(|byte| !matches!(byte, b'[' | b'<' | b'"')).unwrap_or(text.len());
+    start..start + text[start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count()
 }

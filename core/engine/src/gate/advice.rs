@@ -7,13 +7,14 @@ use std::time::Duration;
 use lockrise_api::{Expect, Label};
 use serde_json::{Value, json};
 
-use super::Finding;
+use super::{Finding, VERIFIED_RECORDS};
 use crate::compare::ANY_FIELD;
 use crate::{Comparison, Declaration, Gate};
 
-/// For all added conditions together. The message must stay readable, and a condition within its own limit.
+/// For all added conditions together, so that the message stays readable.
 const MAX_ADDED_BYTES: usize = 6000;
 const MAX_FIELDS: usize = 24;
+const UNNAMED_ONE_IN: u64 = 10;
 /// Another node may be slower, and another workload's records longer.
 const CPU_HEADROOM: u64 = 4;
 
@@ -25,7 +26,11 @@ pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expe
 
     let mut expect = declared.clone();
     let mut added = BTreeMap::<Declaration, Vec<&str>>::new();
-    let (mut seen, mut room, mut left_out) = (BTreeSet::new(), MAX_ADDED_BYTES, 0);
+    // With what is declared already, a condition must stay within its own limit.
+    let longest =
+        Declaration::ALL.into_iter().filter_map(|it| Some(it.condition_in(&mut expect)?.as_ref()?.len())).max();
+    let mut room = MAX_ADDED_BYTES.saturating_sub(longest.unwrap_or(0));
+    let (mut seen, mut left_out) = (BTreeSet::new(), 0);
     for (remedy, _) in remedies.into_iter().filter(|(it, _)| seen.insert((it.declaration, &it.text))) {
         match (remedy.declaration, room.checked_sub(remedy.text.len() + " || ".len())) {
             (Declaration::RemovedFields, _) => add_fields(&mut expect, comparison),
@@ -46,7 +51,9 @@ pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expe
     }
     expect.relabelled = Vec::from_iter(BTreeSet::from_iter(expect.relabelled));
     if is_suspect(Gate::Cpu) {
-        let parts = comparison.workloads.values().chain([&comparison.total]).filter(|counts| counts.timed > 0);
+        let parts = comparison.workloads.values().chain([&comparison.total]);
+        // A workload of a few records bears a whole batch's fixed cost.
+        let parts = parts.filter(|counts| counts.timed >= VERIFIED_RECORDS.min(comparison.total.timed).max(1));
         let nanos = parts.map(|counts| counts.candidate_nanos / counts.timed).max().unwrap_or(0);
         let micros = nanos.saturating_mul(CPU_HEADROOM).div_ceil(100_000) * 100;
         let micros = if micros > 1000 { micros.next_multiple_of(1000) } else { micros };
@@ -62,10 +69,15 @@ pub fn advise(findings: &[Finding<'_>], comparison: &Comparison, declared: &Expe
 
 fn add_fields(expect: &mut Expect, comparison: &Comparison) {
     let lost = &comparison.lost_fields;
-    if lost.len() > MAX_FIELDS || lost.contains_key(ANY_FIELD) {
+    // A node hides a name until it has seen it a few times, so a few without one are most likely those that have.
+    let unnamed = lost.get(ANY_FIELD).copied().unwrap_or(0);
+    let named = || lost.iter().filter(|(name, _)| *name != ANY_FIELD);
+    if lost.len() > MAX_FIELDS
+        || unnamed.saturating_mul(UNNAMED_ONE_IN) > named().map(|(_, records)| *records).max().unwrap_or(0)
+    {
         expect.removed_fields = vec![ANY_FIELD.to_owned()];
     } else {
-        expect.removed_fields.extend(lost.keys().map(|name| super::printable(name)));
+        expect.removed_fields.extend(named().map(|(name, _)| super::printable(name)));
     }
 }
 

@@ -96,3 +96,17 @@ fn advice_for_very_many_workloads_is_bounded_and_says_so() {
     crate::Comparer::compile(&expect).unwrap();
     assert!(expect.dropped.unwrap().contains("service-999"));
 }
+
+#[test]
+fn a_few_stray_records_do_not_widen_the_advice() {
+    let mut comparison = beside_a_large_one(costing(10_000, 500, 50_000));
+    comparison.add_workload("shop/cron", &costing(1, 500, 5_000_000));
+    comparison.total.shared += 4000;
+    comparison.total.blame(Gate::FieldsLost, "parser", 4000);
+    let remedy = Remedy { gate: Gate::FieldsLost, declaration: Declaration::RemovedFields, text: String::new() };
+    comparison.add_remedy(remedy, 4000);
+    comparison.add_lost_field("user_id", 3997);
+    comparison.add_lost_field("*", 3);
+    let refusal = judge(&comparison, &Analysis::default(), &Expect::default(), true).refusal.unwrap();
+    assert_eq!(json!(pasted(&refusal)), json!({"cpuPerRecord": "200us", "removedFields": ["user_id"]}));
+}
