@@ -160,6 +160,7 @@ fn adopt_policy(pass: &mut Pass, candidate: &mut Candidate, desired: &Desired) {
     }) {
         judge_afresh(candidate, pass.clock.now);
     }
+    candidate.failure.iter_mut().for_each(|failure| failure.generation = pass.observed.generation);
     candidate.on_failure = policy.on_failure;
     candidate.analysis = policy.analysis.clone();
     candidate.offsets = Some(policy.rollback.offsets);

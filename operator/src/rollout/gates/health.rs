@@ -45,7 +45,8 @@ pub fn judge_agents(case: &Case) -> Option<Failure> {
     }
 
     // An operator that no agent has reached since it started is itself at fault.
-    let can_be_reached = pass.observed.subject != Subject::Pipeline || pass.agents.iter().any(|it| it.report.is_some());
+    let can_be_reached = pass.observed.subject != Subject::Pipeline
+        || pass.agents.iter().any(|it| it.is_connected() || it.report.is_some());
     let is_silent = |agent: &Agent| {
         let is_away = agent.presence == Presence::Away && agent.node_ready && !candidate.absent.contains(&agent.id);
         is_away && can_be_reached && has_been_silent(pass, agent)
@@ -93,12 +94,10 @@ pub fn replaces_failing_sink(pass: &Pass, candidate: &Candidate) -> bool {
     let is_settling = candidate.step_type == StepType::Settle;
     let delivering = pass.agents.iter().filter(|agent| is_settling || candidate.delivering.contains(&agent.id));
     let is_awaited = |agent: &Agent| candidate.failure.is_some() && agent.is_in_grace(&pass.clock);
-    let says_so = |agent: &&&Agent| match agent
-        .report
-        .as_ref()
-        .and_then(|report| Some((report.health.as_ref()?, report.probing)))
-    {
-        Some((health, probing)) => health.replaces_failing_sink || (probing && is_awaited(agent)),
+    let says_so = |agent: &&&Agent| match &agent.report {
+        Some(report) => {
+            report.health.as_ref().is_some_and(|it| it.replaces_failing_sink) || (report.probing && is_awaited(agent))
+        }
         None => is_awaited(agent),
     };
     let delivering: Vec<&Agent> = delivering.copied().collect();
