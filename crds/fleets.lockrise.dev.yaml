@@ -1180,6 +1180,9 @@ spec:
                         description: The revision that was rolled back.
                         type: string
                     type: object
+                  fallen:
+                    description: Fingerprints of the nodes that went down while the candidate delivered there.
+                    type: string
                   mirror:
                     description: The sink that gets the candidate's output from the nodes that only compare it.
                     properties:
@@ -1361,6 +1364,22 @@ spec:
                     description: Shadow, Canary, Pause, WaitFor or Settle.
                     pattern: ^(?i)(Shadow|Canary|Pause|WaitFor|Settle)$
                     type: string
+                  steps:
+                    description: >-
+                      The steps of the last valid spec, so that the current one is found again after
+                      an edit.
+                    items:
+                      description: What tells one step from another.
+                      properties:
+                        settings:
+                          description: A hash of its settings.
+                          type: string
+                        type:
+                          description: Shadow, Canary, Pause or WaitFor.
+                          pattern: ^(?i)(Shadow|Canary|Pause|WaitFor|Settle)$
+                          type: string
+                      type: object
+                    type: array
                   tried:
                     description: Fingerprints of the nodes that gave this step no evidence.
                     type: string

@@ -62,7 +62,7 @@ fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
         !is_quoted && matches!(byte, b' ' | b'\t' | b'|')
     };
     let parts = line.split(ends_word).filter(|word| !word.is_empty());
-    parts.flat_map(|word| word.chunk_by(|left, right| [*left, *right] != *b"][" || word.first() != Some(&b'[')))
+    parts.flat_map(|word| word.chunk_by(|left, right| [*left, *right] != *b"]["))
 }
 
 fn heading_severity(heading: &[u8]) -> Option<Severity> {
