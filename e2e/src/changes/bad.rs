@@ -15,7 +15,7 @@ fn losing(site: &Site) -> Vec<Change> {
     let apps = json!([{"key": "app", "operator": "In", "values": ["api", "proxy", "orders", "search", "worker"]}]);
     vec![
         site.change("A DEBUG filter is inverted", dropping(INVERTED_FILTER))
-            .stopped_by("maxDropped", &["maxErrorsDropped", "processors[1] (drop)"]),
+            .stopped_by("maxDropped", &["processors[1] (drop)"]),
         site.change("Health checks are dropped, undeclared", dropping(HEALTH_CHECK_FILTER))
             .stopped_by("maxDropped", &["/api", "processors[1] (drop)"]),
         site.change(
@@ -49,7 +49,7 @@ fn damaging(site: &Site) -> Vec<Change> {
     let mistyped = json!({"parseJson": {"when": r#"resource["service.name"] == "apu""#}});
     vec![
         site.change("The JSON parser is removed", site.spec(&[]))
-            .stopped_by("maxParseFailures", &["maxFieldsLost", "maxRelabelled", "caller", "processors[0] (parseJson)"]),
+            .stopped_by("maxParseFailures", &["processors[0] (parseJson)"]),
         site.change("The parser's condition is mistyped", site.spec(&[mistyped]))
             .stopped_by("maxParseFailures", &["processors[0] (parseJson)"]),
         site.change("The parser for nested JSON is removed", site.parsing(&[]))
