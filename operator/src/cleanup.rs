@@ -4,22 +4,20 @@
 //! its owners are gone. So the owner is the installation, whose end the operator does not live to see, and the
 //! operator itself deletes the DaemonSets of a Fleet that is gone.
 
-use std::fmt::Debug;
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DeleteParams, ListParams};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use lockrise_api::FLEET_LABEL;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::settings::{AGENT_SERVICE_ACCOUNT, CA_OBJECT, LEASE};
+use crate::settings::{AGENT_SERVICE_ACCOUNT, LEASE};
 use crate::watch::{Change, changes, named};
 use crate::{Context, MANAGER, RETRY, kinds, metadata};
 
@@ -27,13 +25,7 @@ use crate::{Context, MANAGER, RETRY, kinds, metadata};
 const SWEEP_EVERY: Duration = Duration::from_secs(30);
 
 pub async fn run(context: Context) {
-    tokio::join!(
-        adopt::<DaemonSet>(&context, Config::default().labels(&our_daemon_sets())),
-        adopt::<Secret>(&context, named(CA_OBJECT)),
-        adopt::<ConfigMap>(&context, named(CA_OBJECT)),
-        adopt::<Lease>(&context, named(LEASE)),
-        follow_fleets(&context),
-    );
+    tokio::join!(adopt_lease(&context), follow_fleets(&context));
 }
 
 fn our_daemon_sets() -> String {
@@ -42,26 +34,30 @@ fn our_daemon_sets() -> String {
 
 /// The agents' service account stands for the installation: it comes and goes with the chart, and no agent can attach
 /// without it.
-async fn adopt<K>(Context { client, settings, .. }: &Context, config: Config)
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug + Send + 'static,
-{
+///
+/// This fails while there is none. Whatever is made with this owner is thus never made after the installation's end.
+pub async fn owners(Context { client, settings, .. }: &Context) -> kube::Result<Vec<OwnerReference>> {
     let accounts = Api::<ServiceAccount>::namespaced(client.clone(), &settings.namespace);
-    let api = Api::<K>::namespaced(client.clone(), &settings.namespace);
-    let mut changes = changes(api.clone(), config);
+    Ok(accounts.get(AGENT_SERVICE_ACCOUNT).await?.owner_ref(&()).into_iter().collect())
+}
+
+/// The election does not wait for an owner.
+async fn adopt_lease(context: &Context) {
+    let api = Api::<Lease>::namespaced(context.client.clone(), &context.settings.namespace);
+    let mut changes = changes(api.clone(), named(LEASE));
     while let Some(change) = changes.next().await {
-        let Change::Put(object) = change else { continue };
-        if object.owner_references().iter().any(|owner| owner.name == AGENT_SERVICE_ACCOUNT) {
+        let Change::Put(lease) = change else { continue };
+        if lease.owner_references().iter().any(|owner| owner.name == AGENT_SERVICE_ACCOUNT) {
             continue;
         }
-        let account = loop {
-            match accounts.get(AGENT_SERVICE_ACCOUNT).await {
-                Ok(account) => break account,
+        let owners = loop {
+            match owners(context).await {
+                Ok(owners) => break owners,
                 Err(error) => tracing::warn!(%error, "could not read the agents' service account, and will try again"),
             }
             tokio::time::sleep(RETRY).await;
         };
-        metadata::merge(&api, &object.name_any(), json!({"ownerReferences": [account.owner_ref(&())]})).await;
+        metadata::merge(&api, LEASE, json!({"ownerReferences": owners})).await;
     }
 }
 

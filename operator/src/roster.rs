@@ -6,7 +6,6 @@ mod site;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use lockrise_api::Labels;
 use lockrise_api::status::Timestamp;
@@ -145,16 +144,12 @@ impl Roster {
             let is_selected = |it: &&FleetState| it.node_selector.iter().all(|(k, v)| node.labels.get(k) == Some(v));
             let occupant = self.occupant(name, fleet);
             let crash = occupant.and_then(|occupant| occupant.last_crash.as_ref());
-            let (presence, mut since, report) = match occupant {
+            let (presence, since, report) = match occupant {
                 Some(occupant) => (occupant.presence(), occupant.since, occupant.reports.get(pipeline).cloned()),
                 // Its pod may have been between two lives just as the operator started.
                 None => state.filter(is_selected).map(|_| (Presence::Vacant, self.started, None))?,
             };
             let mut pods = occupant.iter().flat_map(|occupant| occupant.pods.values());
-            if presence != Presence::Connected && pods.any(|pod| is_on_trial(&pod.revision)) {
-                // Its silence never grows long.
-                since = since + Duration::MAX;
-            }
             Some(Agent {
                 node: name.clone(),
                 id: node.id,
@@ -163,6 +158,7 @@ impl Roster {
                 node_since: node.since,
                 presence,
                 since,
+                is_on_trial: pods.any(|pod| is_on_trial(&pod.revision)),
                 last_crash: crash.filter(|(_, revision)| !is_on_trial(revision)).map(|(crash, _)| crash.clone()),
                 report,
             })

@@ -93,7 +93,9 @@ fn a_pipeline_sees_neither_the_crash_nor_the_silence_of_a_fleets_candidate() {
         let crash = Some(Crash { at: at(2), reason: "Error".into() });
         roster.set_pod("pod".to_owned(), Some(AgentPod { crash, ..pod(revision) }), at(2));
         let agent = roster.agents("default", SHOP).remove(0);
-        assert_eq!((agent.last_crash.is_some(), agent.since < at(1000)), (is_seen, is_seen), "{revision}");
+        assert_eq!((agent.last_crash.is_some(), !agent.is_on_trial), (is_seen, is_seen), "{revision}");
+        // Its grace runs out like any other, so that a pipeline does not wait for it for ever.
+        assert_eq!(agent.since, at(2));
     }
 }
 

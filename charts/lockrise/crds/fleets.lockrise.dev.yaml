@@ -868,10 +868,23 @@ spec:
                   busy:
                     description: Fingerprints of the nodes whose agent was delivering.
                     type: string
+                  failing:
+                    description: Fingerprints of the nodes where a sink failed.
+                    type: string
+                  faulty:
+                    description: Fingerprints of the nodes whose agent was ready, but had a fault.
+                    type: string
+                  isolated:
+                    description: Fingerprints of the nodes where a sink failed that others reached.
+                    type: string
                   quiet:
-                    description: >-
-                      Fingerprints of the nodes whose agent had nothing to deliver, or a sink that
-                      failed.
+                    description: Fingerprints of the nodes whose agent was delivering nothing.
+                    type: string
+                  refused:
+                    description: Fingerprints of the nodes that were over `maxDropped`.
+                    type: string
+                  stuck:
+                    description: Fingerprints of the nodes whose agent left input unread.
                     type: string
                 type: object
               candidate:

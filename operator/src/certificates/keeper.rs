@@ -14,17 +14,20 @@ use super::ring::Ring;
 use super::rotation::{self, CHECK_EVERY};
 use crate::settings::{CA_CERTIFICATE_KEY, CA_OBJECT, WEBHOOK_CONFIGURATION};
 use crate::watch::{changes, named};
-use crate::{Context, MANAGER, RETRY, hub};
+use crate::{Context, MANAGER, RETRY, cleanup, hub};
 
 struct Keeper {
+    context: Context,
     secrets: Api<Secret>,
     config_maps: Api<ConfigMap>,
     webhooks: Api<ValidatingWebhookConfiguration>,
     lifetime: std::time::Duration,
 }
 
-pub async fn run(Context { client, settings, .. }: Context) {
+pub async fn run(context: Context) {
+    let Context { client, settings, .. } = context.clone();
     let keeper = Keeper {
+        context,
         secrets: Api::namespaced(client.clone(), &settings.namespace),
         config_maps: Api::namespaced(client.clone(), &settings.namespace),
         webhooks: Api::all(client),
@@ -62,7 +65,7 @@ impl Keeper {
 
     /// Fails unless `old` is the newest version.
     async fn store(&self, old: Secret, ring: &Ring) -> anyhow::Result<()> {
-        let metadata = ObjectMeta { resource_version: old.metadata.resource_version, ..metadata() };
+        let metadata = ObjectMeta { resource_version: old.metadata.resource_version, ..self.metadata().await? };
         let secret = Secret { metadata, data: Some(ring.to_data()), ..Secret::default() };
         self.secrets.patch(CA_OBJECT, &PatchParams::apply(MANAGER).force(), &Patch::Apply(secret)).await?;
         Ok(())
@@ -70,7 +73,7 @@ impl Keeper {
 
     async fn publish(&self, bundle: String) -> kube::Result<()> {
         let data = Some([(CA_CERTIFICATE_KEY.to_owned(), bundle.clone())].into());
-        let config_map = ConfigMap { metadata: metadata(), data, ..ConfigMap::default() };
+        let config_map = ConfigMap { metadata: self.metadata().await?, data, ..ConfigMap::default() };
         self.config_maps.patch(CA_OBJECT, &PatchParams::apply(MANAGER).force(), &Patch::Apply(config_map)).await?;
 
         // The chart owns this object and leaves out the one field that is ours, so neither undoes the other.
@@ -85,10 +88,11 @@ impl Keeper {
         }
         Ok(())
     }
-}
 
-fn metadata() -> ObjectMeta {
-    let labels = [("app.kubernetes.io/name", "lockrise"), ("app.kubernetes.io/managed-by", MANAGER)];
-    let labels = Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into());
-    ObjectMeta { name: Some(CA_OBJECT.to_owned()), labels, ..ObjectMeta::default() }
+    async fn metadata(&self) -> kube::Result<ObjectMeta> {
+        let owner_references = Some(cleanup::owners(&self.context).await?);
+        let labels = [("app.kubernetes.io/name", "lockrise"), ("app.kubernetes.io/managed-by", MANAGER)];
+        let labels = Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into());
+        Ok(ObjectMeta { name: Some(CA_OBJECT.to_owned()), labels, owner_references, ..ObjectMeta::default() })
+    }
 }

@@ -45,7 +45,7 @@ pub fn build(fleet: &DynamicObject, settings: &Settings, template: &Template, po
             "namespace": settings.namespace,
             "labels": labels,
             "annotations": {DIGEST_ANNOTATION: digest(&pod)},
-            // No owner: `cleanup` gives it one, and deletes it with its Fleet.
+            // Its owner is not the Fleet: see `cleanup`.
         },
         "spec": {
             "selector": {"matchLabels": {FLEET_LABEL: name}},

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lockrise_api::status::{Baseline, NodeId, Timestamp};
 use lockrise_protocol::{Flow, SinkFlow};
 
-use crate::rollout::Standing;
+use crate::rollout::{Sent, Standing};
 use crate::roster::{AgentPod, PodPhase, Site};
 
 /// For scheduling, volumes and a slow pull, while Kubernetes reports no error.
@@ -15,6 +15,8 @@ const START: Duration = Duration::from_secs(300);
 pub const CREATION: Duration = Duration::from_secs(30);
 /// For an agent that has worked to come back. Kubernetes takes 50 s to call a dead node NotReady.
 const RETURN: Duration = Duration::from_secs(90);
+/// For a sink that has delivered nothing lately to finish a request. One that hangs reports no error.
+const ANSWER: Duration = Duration::from_secs(10);
 
 pub struct Member {
     pub site: Site,
@@ -27,6 +29,8 @@ pub struct Member {
     /// When the pod appeared, began to leave, or went.
     pub changed_at: Timestamp,
     pub silent_since: Option<Timestamp>,
+    /// It has waited for some sink for longer than a request takes.
+    waits_long: bool,
 }
 
 /// How long each node has been as it is. After a restart of the operator every wait begins again.
@@ -44,7 +48,9 @@ pub struct Stopwatch {
     worked: Option<Timestamp>,
     unwell: Option<Timestamp>,
     silent: Option<Timestamp>,
+    waiting: Option<Timestamp>,
     pub failing_alone: Option<Timestamp>,
+    pub stuck_alone: Option<Timestamp>,
 }
 
 /// Keeps in `slot` the time since which something `holds`.
@@ -74,9 +80,12 @@ impl Stopwatches {
             }
             let standing = watch.standing(&site, patience, now);
             let (id, changed_at) = (site.id(), watch.changed_at);
-            let mut member = Member { site, is_covered, is_selected, standing, changed_at, silent_since: None };
+            let mut member =
+                Member { site, is_covered, is_selected, standing, changed_at, silent_since: None, waits_long: false };
             let is_silent = member.works() && !member.has(&[Flow::Delivering, Flow::Waiting, Flow::Failing]);
             member.silent_since = track(&mut watch.silent, is_silent, now);
+            let waiting_since = track(&mut watch.waiting, member.has(&[Flow::Waiting]), now);
+            member.waits_long = waiting_since.is_some_and(|since| since + ANSWER <= now);
             self.by_node.insert(id, watch);
             member
         };
@@ -90,19 +99,19 @@ impl Stopwatches {
 
 impl Stopwatch {
     fn standing(&mut self, site: &Site, patience: Duration, now: Timestamp) -> Standing {
-        let unwell = |symptom: &str, deadline| Standing::Unwell { symptom: symptom.to_owned(), deadline };
+        let unwell = |symptom: &str, since, patience| Standing::Unwell { symptom: symptom.to_owned(), since, patience };
         let Some(pod) = &site.pod else {
-            return unwell("got no pod: the DaemonSet's events say why", self.changed_at + CREATION);
+            return unwell("got no pod: the DaemonSet's events say why", self.changed_at, CREATION);
         };
         if matches!(pod.phase, PodPhase::Gated | PodPhase::Starting | PodPhase::Leaving) {
             self.unwell = None;
-            return unwell(&format!("has not started in {}", lockrise_api::Duration(START)), self.changed_at + START);
+            return unwell(&format!("has not started in {}", lockrise_api::Duration(START)), self.changed_at, START);
         }
         let (fault, absence) = (fault(site, pod), absence(site, pod));
         let patience = if fault.is_none() && self.worked.is_some() { patience.max(RETURN) } else { patience };
         let symptom = fault.or(absence.map(str::to_owned));
         match track(&mut self.unwell, symptom.is_some(), now).zip(symptom) {
-            Some((since, symptom)) => unwell(&symptom, since + patience),
+            Some((since, symptom)) => unwell(&symptom, since, patience),
             None => Standing::Working { since: *self.worked.get_or_insert(now) },
         }
     }
@@ -144,6 +153,10 @@ impl Member {
         self.pod().is_some_and(|pod| pod.revision == revision)
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.pod().is_some_and(|pod| pod.is_ready)
+    }
+
     pub fn works(&self) -> bool {
         matches!(self.standing, Standing::Working { .. })
     }
@@ -152,20 +165,33 @@ impl Member {
     pub fn is_ailing(&self, now: Timestamp) -> bool {
         let is_broken = |pod: &AgentPod| pod.crash.is_some() || matches!(pod.phase, PodPhase::Blocked(_));
         self.pod().is_some_and(|pod| !pod.is_ready && is_broken(pod))
-            || matches!(self.standing, Standing::Unwell { deadline, .. } if deadline <= now)
+            || matches!(self.standing, Standing::Unwell { since, patience, .. } if since + patience <= now)
     }
 
-    /// None while it is too early to say.
+    /// A pod that was deleted long ago and is still there. No other can start on the node until it goes.
+    pub fn lingering_pod(&self, now: Timestamp) -> Option<&AgentPod> {
+        self.site.pod.as_deref().filter(|pod| pod.phase == PodPhase::Leaving && self.is_ailing(now))
+    }
+
+    /// None while it is too early to say. A ready agent may deliver whatever its fault, so it is something to lose.
     pub fn baseline(&self, now: Timestamp) -> Option<Baseline> {
-        match self.works() {
-            true if self.has(&[Flow::Delivering]) && !self.has(&[Flow::Failing]) => Some(Baseline::Busy),
-            true => Some(Baseline::Quiet),
-            false => self.is_ailing(now).then_some(Baseline::Ailing),
-        }
+        (self.works() || self.is_ailing(now)).then(|| match self.is_ready() {
+            true if self.has(&[Flow::Delivering]) => Baseline::Busy,
+            true => Baseline::Quiet,
+            false => Baseline::Ailing,
+        })
     }
 
     pub fn sinks(&self) -> impl Iterator<Item = &SinkFlow> {
         self.site.report.iter().flat_map(|report| &report.sinks)
+    }
+
+    pub fn is_unanswered(&self, sink: &SinkFlow) -> bool {
+        sink.flow() == Flow::Failing || (sink.flow() == Flow::Waiting && self.waits_long)
+    }
+
+    pub fn sent(&self) -> Sent {
+        Sent::sum(self.sinks().map(|sink| Sent { delivered: sink.delivered, refused: sink.refused }))
     }
 
     pub fn has(&self, flows: &[Flow]) -> bool {

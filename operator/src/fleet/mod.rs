@@ -5,6 +5,7 @@
 mod daemon_set;
 mod member;
 mod mover;
+mod peers;
 mod placement;
 mod pod_spec;
 mod reach;
@@ -28,6 +29,8 @@ pub fn check(fleet: &DynamicObject, settings: &Settings) -> Result<(), FieldErro
     pod_spec::validate(fleet, settings).map(drop).map_err(|problem| problem.error)
 }
 
+#[cfg(test)]
+mod gate_tests;
 #[cfg(test)]
 mod rollout_tests;
 #[cfg(test)]

@@ -15,7 +15,7 @@ use super::member::Member;
 use super::placement::Moves;
 use crate::roster::{DIGEST_ANNOTATION, DaemonSetState, PodPhase, STAGE_GATE, Site, TEMPLATE_LABEL};
 use crate::settings::daemon_set_name;
-use crate::{Context, MANAGER, kinds};
+use crate::{Context, MANAGER, cleanup, kinds};
 
 /// Writes to pods in one pass, so that the gates are never long without a look.
 const BATCH: usize = 64;
@@ -85,7 +85,9 @@ impl Mover {
         if !self.applied.as_ref().is_some_and(|it| it.daemon_set == daemon_set && is_intact(it)) {
             // Until the answer is in, the template may be either.
             self.applied = None;
-            let state = DaemonSetState::of(&self.apply(&daemon_set, PatchParams::apply(MANAGER).force()).await?);
+            let mut owned = daemon_set.clone();
+            owned["metadata"]["ownerReferences"] = json!(cleanup::owners(&self.context).await?);
+            let state = DaemonSetState::of(&self.apply(&owned, PatchParams::apply(MANAGER).force()).await?);
             self.applied = Some(Applied { template: moves.template, daemon_set, state });
         } else if is_in_force {
             for pod in moves.replace.into_iter().take(BATCH) {

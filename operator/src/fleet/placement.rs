@@ -84,13 +84,18 @@ struct Work<'a> {
 impl<'a> Work<'a> {
     fn towards(template: &Template, status: &FleetStatus, members: &'a [Member], now: Timestamp) -> Self {
         let (rollout, before) = (&status.rollout, |member: &Member| status.baselines.of(member.site.id()));
+        // It is no worse than the agent that was there.
+        let is_as_before = |member: &Member| member.is_ready() && status.baselines.flaws(member.site.id()).is_faulty;
         // An agent that never worked must not stop the others from being replaced.
         let is_out = |member: &Member| match before(member) {
             None | Some(Baseline::Ailing) => member.is_up() && !member.works() && !member.is_ailing(now),
-            Some(_) => member.is_up() && member.is_covered && !member.works(),
+            Some(_) => member.is_up() && member.is_covered && !member.works() && !is_as_before(member),
         };
-        let out = members.iter().filter(|member| is_out(member)).count();
-        let mut room = MAX_UNAVAILABLE.of(members.len()).saturating_sub(out);
+        let out = || members.iter().filter(|member| is_out(member));
+        let allowance = MAX_UNAVAILABLE.of(members.len());
+        // Nor must a few pods that never end. If many do not, the next would not either.
+        let written_off = out().filter(|member| member.lingering_pod(now).is_some()).count().min(allowance);
+        let mut room = (allowance + written_off).saturating_sub(out().count());
         let is_stable = rollout.stable.as_ref().is_some_and(|stable| stable.revision == template.revision);
 
         let mut work = Self { is_handing_over: false, due: Vec::new() };

@@ -1,17 +1,18 @@
 //! A fleet's next status: the rollout state machine's decision, and the state of the agents.
 
 use lockrise_api::FleetAnalysis;
-use lockrise_api::status::{Baselines, FleetStatus, Phase, PipelineStatus, Requests, Timestamp};
+use lockrise_api::status::{Baselines, Flaws, FleetStatus, Phase, PipelineStatus, Requests, Timestamp};
 use serde_json::Value;
 
 use super::member::{Member, Stopwatches};
+use super::peers::Peers;
 use super::placement::misplaced;
 use super::reach::Reach;
 use super::survey::Surveyor;
 use crate::conditions::{self, Health, Summary};
 use crate::events::Event;
 use crate::rollout::{self, Decision, Desired, MissingSecrets, Observed, Problem, Subject};
-use crate::roster::Site;
+use crate::roster::{AgentPod, Site};
 
 /// A fleet's spec, once it is known to be usable.
 #[derive(Clone, Debug)]
@@ -60,7 +61,15 @@ pub fn decide(
 
     let revision = desired.ok().map(|it| &*it.hash).or(before.rollout.candidate_revision.as_deref());
     let revision = revision.unwrap_or_default();
-    let surveyor = Surveyor { status: before, members: &members, revision, has_pipelines: facts.has_pipelines, now };
+    let peers = Peers::among(&members, &before.rollout);
+    let surveyor = Surveyor {
+        status: before,
+        members: &members,
+        peers: &peers,
+        revision,
+        has_pipelines: facts.has_pipelines,
+        now,
+    };
     let observed = Observed {
         subject: Subject::Fleet(&surveyor.survey(analysis.clone(), stopwatches)),
         uid: facts.uid,
@@ -79,13 +88,16 @@ pub fn decide(
         || members.iter().filter(|member| member.is_covered || (facts.stable.is_none() && member.is_selected));
     let mut status = FleetStatus {
         desired_agents: covered().count(),
-        ready_agents: covered().filter(|member| is_ready(member)).count(),
+        ready_agents: covered().filter(|member| member.is_ready()).count(),
         updated_agents: covered().filter(|member| member.runs(revision)).count(),
-        baselines: baselines(before, &rollout, &members, now),
+        baselines: baselines(before, &rollout, &members, |member| peers.flaws(member, &analysis), now),
         analysis: rollout.candidate.is_some().then_some(analysis),
         rollout: PipelineStatus { fleet: None, ..rollout },
     };
     retell(&mut status, before, &members, now);
+    if let Some(AgentPod { name, seat, .. }) = members.iter().find_map(|member| member.lingering_pod(now)) {
+        status.rollout.message += &format!(" Pod {name} does not terminate, so {} gets no new agent.", seat.node);
+    }
     if conditions::is_ready(&status.rollout.conditions) && !conditions::is_ready(&before.rollout.conditions) {
         events.push(Event::normal("AgentsReady", status.rollout.message.clone()));
     }
@@ -108,7 +120,13 @@ fn opening(before: &FleetStatus, facts: &Facts, members: &[Member]) -> PipelineS
 }
 
 /// A node's agent is replaced only once its baseline is stored. They are kept while any is left to replace.
-fn baselines(before: &FleetStatus, rollout: &PipelineStatus, members: &[Member], now: Timestamp) -> Baselines {
+fn baselines(
+    before: &FleetStatus,
+    rollout: &PipelineStatus,
+    members: &[Member],
+    flaws: impl Fn(&Member) -> Flaws,
+    now: Timestamp,
+) -> Baselines {
     let up = || members.iter().filter(|member| member.is_up());
     let due: Vec<&Member> = up().filter(|member| misplaced(rollout, member).is_some()).collect();
     let is_over = rollout.candidate.is_none() && due.is_empty();
@@ -117,13 +135,9 @@ fn baselines(before: &FleetStatus, rollout: &PipelineStatus, members: &[Member],
         baselines = Baselines::default();
     }
     for member in due {
-        member.baseline(now).into_iter().for_each(|baseline| baselines.note(member.site.id(), baseline));
+        member.baseline(now).into_iter().for_each(|baseline| baselines.note(member.site.id(), baseline, flaws(member)));
     }
     baselines
-}
-
-fn is_ready(member: &Member) -> bool {
-    member.pod().is_some_and(|pod| pod.is_ready)
 }
 
 /// Outside a rollout, the pods say whether the fleet is ready.
@@ -138,7 +152,7 @@ fn retell(status: &mut FleetStatus, before: &FleetStatus, members: &[Member], no
             let message = format!("Revision {stable} is stable, and {behind} of {desired} agents have yet to get it.");
             Summary::new(Health::Reconciling, "UpdatingAgents", format!("{message} {readiness}"))
         }
-        Phase::Stable if !up().all(is_ready) || (ready == 0 && desired > 0) => {
+        Phase::Stable if !up().all(Member::is_ready) || (ready == 0 && desired > 0) => {
             Summary::new(Health::Reconciling, "WaitingForAgents", readiness)
         }
         Phase::Stable if desired == 0 => {
@@ -147,7 +161,7 @@ fn retell(status: &mut FleetStatus, before: &FleetStatus, members: &[Member], no
         Phase::Stable => Summary::new(Health::Ready, "AgentsReady", readiness),
         Phase::RolledBack if behind > 0 || ready < desired => {
             let reason = rollout.conditions.first().map(|condition| &*condition.reason).unwrap_or_default();
-            let back = up().filter(|member| member.runs(&stable) && is_ready(member)).count();
+            let back = up().filter(|member| member.runs(&stable) && member.is_ready()).count();
             let message = format!("{} {back} of {desired} agents are ready on the stable revision.", rollout.message);
             Summary::new(Health::Stalled, reason, message)
         }

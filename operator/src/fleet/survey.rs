@@ -2,37 +2,42 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lockrise_api::FleetAnalysis;
 use lockrise_api::status::{Baseline, FleetStatus, Timestamp};
 use lockrise_protocol::{Comparison, Flow, PipelineReport, SinkFlow};
 
 use super::member::{Member, Stopwatches, track};
+use super::peers::Peers;
 use super::placement;
 use crate::rollout::{Agent, NodeTrial, Presence, Sent, Standing, Survey};
 
 /// Traffic that no spare node outdoes.
 const UNRIVALLED: u64 = u32::MAX as u64;
+/// An agent counts its traffic in windows of this length. A younger one seems quieter than it is.
+const TRAFFIC_WINDOW: Duration = Duration::from_secs(45);
 
 pub struct Surveyor<'a> {
     pub status: &'a FleetStatus,
     pub members: &'a [Member],
+    pub peers: &'a Peers<'a>,
     /// The revision that is the candidate, or is about to be.
     pub revision: &'a str,
     pub has_pipelines: bool,
     pub now: Timestamp,
 }
 
-/// A pipeline, its revision and a sink. A pipeline's own canary may be what fails.
-type SinkKey<'a> = (&'a str, &'a str, &'a str);
-
 impl Surveyor<'_> {
+    /// A node that can start no pod gives up its place in a stage.
     pub fn agents(&self) -> Vec<Agent> {
-        self.members.iter().filter(|member| member.is_selected).map(|member| self.agent(member)).collect()
+        let usable = self.members.iter().filter(|it| it.is_selected && it.lingering_pod(self.now).is_none());
+        let peers_deliver = self.peers.deliver();
+        usable.map(|member| self.agent(member, peers_deliver)).collect()
     }
 
     /// A node whose agent is broken counts as connected, so that a fix can be tried there. Its traffic puts it last.
-    fn agent(&self, member: &Member) -> Agent {
+    fn agent(&self, member: &Member, peers_deliver: bool) -> Agent {
         let (site, rollout) = (&member.site, &self.status.rollout);
         let is_staged = placement::is_staged(rollout, member);
         let is_known = member.works() || member.is_ailing(self.now);
@@ -41,14 +46,21 @@ impl Surveyor<'_> {
         let answers = if is_staged { Some(self.revision) } else { rollout.stable_revision.as_deref() };
         let last_crash = member.pod().filter(|pod| Some(&*pod.revision) == answers).and_then(|pod| pod.crash.clone());
 
-        let traffic = site.pipelines.iter().map(|pipeline| pipeline.recent_records).fold(0, u64::saturating_add);
-        // An exchange restarts two agents, so a node gives way only to a busier one. Where the old agent delivered,
-        // silence is for the gates to judge.
-        let was_busy = is_staged && self.status.baselines.of(site.id()) == Some(Baseline::Busy);
-        let recent_records = if was_busy { UNRIVALLED } else { traffic.min(UNRIVALLED) + u64::from(member.works()) };
+        // An exchange restarts two agents, so a node gives way only to a busier one, and never in an outage. Where the
+        // old agent delivered, silence is for the gates to judge.
+        let was_busy = self.status.baselines.of(site.id()) == Some(Baseline::Busy);
+        let is_young = matches!(member.standing, Standing::Working { since } if self.now < since + TRAFFIC_WINDOW);
+        let is_in_outage = !peers_deliver && member.has(&[Flow::Failing, Flow::Waiting]);
+        let recent_records = match is_staged && (was_busy || is_young || is_in_outage) {
+            true => UNRIVALLED,
+            false => traffic(member).min(UNRIVALLED) + u64::from(member.works()),
+        };
         let candidate = rollout.candidate.as_ref().filter(|_| member.runs(self.revision) && member.works());
-        let comparison =
-            candidate.map(|it| Comparison { stage: it.stage(), records: sent(member).delivered, ..Default::default() });
+        let comparison = candidate.map(|it| Comparison {
+            stage: it.stage(),
+            records: member.sent().delivered,
+            ..Default::default()
+        });
         let report = PipelineReport {
             revision: member.pod().map(|pod| pod.revision.clone()).unwrap_or_default(),
             recent_records,
@@ -65,22 +77,14 @@ impl Surveyor<'_> {
             presence,
             // A new pod is silent for as long as its image is pulled, so the fleet's own gates keep the time.
             since: self.now,
+            is_on_trial: false,
             last_crash,
             report: Some(Arc::new(report)),
         }
     }
 
     pub fn survey(&self, analysis: FleetAnalysis, stopwatches: &mut Stopwatches) -> Survey {
-        let stable = self.status.rollout.stable_revision.as_deref().unwrap_or_default();
-        let peers = || self.members.iter().filter(|member| member.runs(stable) && member.works());
-        // Whether every stable agent that uses a sink gets through to it.
-        let mut answering = BTreeMap::new();
-        for (key, sink) in peers().flat_map(keyed_sinks) {
-            if matches!(sink.flow(), Flow::Delivering | Flow::Failing) {
-                *answering.entry(key).or_insert(true) &= sink.flow() == Flow::Delivering;
-            }
-        }
-        let trial = |member: &Member| (member.site.id(), self.trial(member, &answering, stopwatches));
+        let trial = |member: &Member| (member.site.id(), self.trial(member, stopwatches));
         let trials: BTreeMap<_, _> = self.members.iter().map(trial).collect();
         let mut reports = self.members.iter().flat_map(|member| &member.site.pipelines);
         let has_logs = reports.any(|pipeline| pipeline.selected_logs > 0)
@@ -89,12 +93,12 @@ impl Surveyor<'_> {
             analysis,
             trials,
             has_work: self.has_pipelines && has_logs,
-            stable_delivers: peers().any(|peer| peer.has(&[Flow::Delivering])),
-            stable_sent: Some(Sent::sum(peers().map(sent))).filter(|sent| *sent != Sent::default()),
+            stable_delivers: self.peers.deliver(),
+            stable_sent: Some(self.peers.sent).filter(|sent| *sent != Sent::default()),
         }
     }
 
-    fn trial(&self, member: &Member, answering: &BTreeMap<SinkKey, bool>, stopwatches: &mut Stopwatches) -> NodeTrial {
+    fn trial(&self, member: &Member, stopwatches: &mut Stopwatches) -> NodeTrial {
         let before = self.status.baselines.of(member.site.id());
         let awaits_pod = member.site.pod.is_none() && before.is_some();
         if !member.runs(self.revision) && !awaits_pod {
@@ -110,29 +114,31 @@ impl Surveyor<'_> {
             };
         }
         let name = |sink: &SinkFlow| format!("{} of {}", sink.sink, sink.pipeline);
-        let mut failing = keyed_sinks(member).filter(|(_, sink)| sink.flow() == Flow::Failing);
-        let alone = failing.find(|(key, _)| answering.get(key) == Some(&true)).map(|(_, sink)| name(sink));
-        let since = track(&mut stopwatches.of(member).failing_alone, alone.is_some(), self.now);
+        let (flaws, watch) = (self.status.baselines.flaws(member.site.id()), stopwatches.of(member));
+        let failing = self.peers.failing_alone(member).filter(|_| !flaws.is_isolated).map(name);
+        let failing_since = track(&mut watch.failing_alone, failing.is_some(), self.now);
+        let used_to_read = matches!(before, Some(Baseline::Quiet | Baseline::Busy)) && !flaws.is_stuck;
+        let stuck = self.peers.stuck_alone(member).filter(|_| used_to_read).map(name);
+        let stuck_since = track(&mut watch.stuck_alone, stuck.is_some(), self.now);
+        let unanswered = || member.sinks().find(|sink| member.is_unanswered(sink)).map(name);
         NodeTrial {
             before,
+            flaws,
             standing: member.standing.clone(),
-            sent: sent(member),
+            sent: member.sent(),
+            delivers: member.has(&[Flow::Delivering]),
             silent_since: member.silent_since,
-            neglects_input: member.has(&[Flow::Stuck]) || (self.has_pipelines && member.site.pipelines.is_empty()),
-            failing_sink: member.sinks().find(|sink| sink.flow() == Flow::Failing).map(name),
-            failing_alone: alone.zip(since),
+            runs_nothing: self.has_pipelines && member.site.pipelines.is_empty(),
+            failing_sink: failing.clone().or_else(unanswered),
+            failing_alone: failing.zip(failing_since),
+            stuck_alone: stuck.zip(stuck_since),
         }
     }
 }
 
-fn keyed_sinks(member: &Member) -> impl Iterator<Item = (SinkKey<'_>, &SinkFlow)> {
-    let revisions: BTreeMap<_, _> = member.site.pipelines.iter().map(|it| (&*it.name, &*it.revision)).collect();
-    member.sinks().map(move |sink| {
-        let revision = revisions.get(&*sink.pipeline).copied().unwrap_or_default();
-        ((&*sink.pipeline, revision, &*sink.sink), sink)
-    })
-}
-
-fn sent(member: &Member) -> Sent {
-    Sent::sum(member.sinks().map(|sink| Sent { delivered: sink.delivered, refused: sink.refused }))
+/// Agents go on reading into their buffers while a backend is down, but those records are no evidence.
+fn traffic(member: &Member) -> u64 {
+    let gets_through = |name: &str| member.sinks().any(|sink| sink.pipeline == name && !member.is_unanswered(sink));
+    let pipelines = member.site.pipelines.iter().filter(|pipeline| gets_through(&pipeline.name));
+    pipelines.map(|pipeline| pipeline.recent_records).fold(0, u64::saturating_add)
 }

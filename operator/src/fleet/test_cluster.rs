@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lockrise_api::status::Timestamp;
-use lockrise_protocol::{AgentReport, Flow, PipelineReport, SinkFlow};
+use lockrise_protocol::{AgentReport, Flow, LoadFailure, PipelineReport, SinkFlow};
 use serde_json::{Value, json};
 
 use super::daemon_set::Template;
@@ -13,6 +13,8 @@ use crate::roster::{AgentPod, Node, PodPhase, Seat, Site};
 
 /// Seconds from a pod's release to its start.
 const START: u64 = 2;
+/// Records in a second, on a node with traffic.
+const RATE: u64 = 50;
 
 #[derive(Default)]
 pub struct Cluster {
@@ -20,6 +22,10 @@ pub struct Cluster {
     /// The template, its pod spec, and the nodes that it covers.
     pub daemon_set: Option<(Template, Value, Reach)>,
     pub has_pipeline: bool,
+    /// Each in a pipeline of its own. The one named `dead` never answers.
+    pub other_sinks: Vec<&'static str>,
+    /// No agent can load one more pipeline.
+    pub has_bad_pipeline: bool,
     pub backend_is_down: bool,
     pods_made: usize,
 }
@@ -30,6 +36,12 @@ pub struct Machine {
     pub has_traffic: bool,
     /// No agent starts here.
     pub is_faulty: bool,
+    /// A deleted pod never ends.
+    pub keeps_pods: bool,
+    /// What the sink `audit` does here, under any image.
+    pub audit: Option<Flow>,
+    /// The backend refuses as many of its records as it takes.
+    pub is_refused: bool,
     pub pod: Option<Pod>,
     /// The image of each pod that got past its gate.
     pub history: Vec<String>,
@@ -40,6 +52,8 @@ pub struct Pod {
     pub image: String,
     age: u64,
     delivered: u64,
+    /// In about the last minute, whether or not they were delivered.
+    read: u64,
 }
 
 impl Cluster {
@@ -48,7 +62,17 @@ impl Cluster {
         let metadata = json!({"name": name, "labels": {"kubernetes.io/os": "linux", "pool": pool}});
         let node = json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": "True"}]}});
         let node = Node::of(serde_json::from_value(node).unwrap());
-        self.machines.push(Machine { name, node, has_traffic: true, is_faulty: false, pod: None, history: Vec::new() });
+        self.machines.push(Machine {
+            name,
+            node,
+            has_traffic: true,
+            is_faulty: false,
+            keeps_pods: false,
+            audit: None,
+            is_refused: false,
+            pod: None,
+            history: Vec::new(),
+        });
     }
 
     pub fn pod_mut(&mut self, uid: &str) -> &mut AgentPod {
@@ -67,6 +91,7 @@ impl Cluster {
         for machine in self.machines.iter_mut().filter(|machine| machine.node.ready) {
             let is_covered = reach.covers(&machine.node);
             match &mut machine.pod {
+                Some(pod) if pod.facts.phase == PodPhase::Leaving && machine.keeps_pods => {}
                 Some(pod) if pod.facts.phase == PodPhase::Leaving || !is_covered => machine.pod = None,
                 Some(pod) if pod.facts.phase == PodPhase::Gated => {}
                 Some(pod) => {
@@ -76,20 +101,25 @@ impl Cluster {
                 None if is_covered && image != "forbidden" => {
                     self.pods_made += 1;
                     let facts = AgentPod {
+                        name: format!("agent-{}", self.pods_made),
                         uid: self.pods_made.to_string(),
                         seat: Seat { fleet: "edge".to_owned(), node: machine.name.clone() },
                         revision: template.revision.clone(),
                         phase: if template.is_gated { PodPhase::Gated } else { PodPhase::Starting },
                         ..AgentPod::default()
                     };
-                    machine.pod = Some(Pod { facts, image: image.to_owned(), age: 0, delivered: 0 });
+                    machine.pod = Some(Pod { facts, image: image.to_owned(), age: 0, delivered: 0, read: 0 });
                 }
                 None => {}
             }
         }
         for index in 0..self.machines.len() {
-            let is_delivering = self.flow(&self.machines[index]) == Some(Flow::Delivering);
-            self.machines[index].pod.iter_mut().for_each(|pod| pod.delivered += 50 * u64::from(is_delivering));
+            let flow = self.flow(&self.machines[index]);
+            let Some(pod) = &mut self.machines[index].pod else { continue };
+            pod.delivered += RATE * u64::from(flow == Some(Flow::Delivering));
+            // In an outage an agent reads into its buffer.
+            let reads = matches!(flow, Some(Flow::Delivering | Flow::Failing | Flow::Waiting));
+            pod.read = if reads { (pod.read + RATE).min(60 * RATE) } else { pod.read.saturating_sub(RATE) };
         }
     }
 
@@ -101,37 +131,56 @@ impl Cluster {
             _ if !machine.has_traffic || !self.has_pipeline => Flow::Idle,
             "deaf" => Flow::Idle,
             "stuck" => Flow::Stuck,
+            "stuck-in-b" if machine.node.labels["pool"] == "b" => Flow::Stuck,
+            "hung" => Flow::Waiting,
+            "hangs-later" if pod.age > 12 => Flow::Waiting,
             image if self.backend_is_down || image == "no-roots" => Flow::Failing,
             _ => Flow::Delivering,
         })
     }
 
+    /// `flow` is that of the first sink.
+    fn sinks(&self, machine: &Machine, pod: &Pod, flow: Flow) -> Vec<SinkFlow> {
+        let sink = |name: &&str| {
+            let flow = match (*name, &*pod.image) {
+                ("dead", _) if matches!(flow, Flow::Delivering | Flow::Waiting) => Flow::Failing,
+                ("audit", "audit-stuck") => Flow::Stuck,
+                ("audit", "audit-failing") => Flow::Failing,
+                ("audit", _) => machine.audit.unwrap_or(flow),
+                _ => flow,
+            };
+            let is_first = *name == "backend";
+            let delivered = if is_first { pod.delivered } else { 0 };
+            let refused = if pod.image == "garbling" || machine.is_refused { delivered } else { 0 };
+            let pipeline = format!("clusterpipeline/{}", if is_first { "shop" } else { name });
+            SinkFlow { pipeline, sink: (*name).to_owned(), flow: flow.into(), delivered, refused }
+        };
+        ["backend"].iter().chain(&self.other_sinks).filter(|_| self.has_pipeline).map(sink).collect()
+    }
+
     pub fn sites(&self) -> Vec<Site> {
         let site = |machine: &Machine| {
-            let speaker = self.flow(machine).zip(machine.pod.as_ref());
-            let working = speaker.filter(|_| self.has_pipeline);
-            let sink = |(flow, pod): (Flow, &Pod)| {
-                let refused = if pod.image == "garbling" { pod.delivered } else { 0 };
-                let (pipeline, sink) = ("clusterpipeline/shop".to_owned(), "backend".to_owned());
-                SinkFlow { pipeline, sink, flow: flow.into(), delivered: pod.delivered, refused }
-            };
-            let pipeline = |(flow, _)| PipelineReport {
-                name: "clusterpipeline/shop".to_owned(),
-                selected_logs: 1,
-                recent_records: if flow == Flow::Delivering { 1024 } else { 0 },
-                ..PipelineReport::default()
-            };
-            let report = |(_, pod): (Flow, &Pod)| AgentReport {
-                sinks: working.map(sink).into_iter().collect(),
+            let report = self.flow(machine).zip(machine.pod.as_ref()).map(|(flow, pod)| AgentReport {
+                sinks: self.sinks(machine, pod, flow),
                 sees_no_files: pod.image == "blind",
                 ..AgentReport::default()
+            });
+            let pipeline = |sink: &SinkFlow| PipelineReport {
+                name: sink.pipeline.clone(),
+                selected_logs: 1,
+                recent_records: machine.pod.as_ref().and_then(|pod| pod.read.checked_ilog2()).map_or(0, |it| 1 << it),
+                ..PipelineReport::default()
             };
+            let mut pipelines: Vec<_> = report.iter().flat_map(|report| &report.sinks).map(pipeline).collect();
+            if self.has_bad_pipeline && report.is_some() {
+                pipelines.push(PipelineReport { load_failure: Some(LoadFailure::default()), ..Default::default() });
+            }
             Site {
                 name: machine.name.as_str().into(),
                 node: Arc::new(machine.node.clone()),
                 pod: machine.pod.as_ref().map(|pod| Arc::new(pod.facts.clone())),
-                report: speaker.map(report).map(Arc::new),
-                pipelines: working.map(pipeline).map(Arc::new).into_iter().collect(),
+                report: report.map(Arc::new),
+                pipelines: pipelines.into_iter().map(Arc::new).collect(),
             }
         };
         self.machines.iter().map(site).collect()

@@ -39,6 +39,8 @@ pub struct Agent {
     pub presence: Presence,
     /// When `presence` last changed, or the operator started.
     pub since: Timestamp,
+    /// Its pod is of the fleet's candidate, so its silence is not a pipeline's doing.
+    pub is_on_trial: bool,
     /// The last time that its container ended without being asked to.
     pub last_crash: Option<Crash>,
     /// The last word on this pipeline. It outlives the connection, but not the operator.

@@ -64,6 +64,7 @@ pub fn agent(number: usize, since: Timestamp) -> Agent {
         node_since: since,
         presence,
         since,
+        is_on_trial: false,
         last_crash: None,
         report: None,
     }

@@ -33,18 +33,43 @@ pub enum Baseline {
     Busy,
 }
 
+/// What was wrong on a node already, and so is not held against its next agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Flaws {
+    pub is_faulty: bool,
+    pub is_stuck: bool,
+    pub is_failing: bool,
+    pub is_isolated: bool,
+    pub is_refused: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Baselines {
     /// Fingerprints of the nodes whose agent did not work.
     #[serde(skip_serializing_if = "is_default")]
     ailing: NodeSet,
-    /// Fingerprints of the nodes whose agent had nothing to deliver, or a sink that failed.
+    /// Fingerprints of the nodes whose agent was delivering nothing.
     #[serde(skip_serializing_if = "is_default")]
     quiet: NodeSet,
     /// Fingerprints of the nodes whose agent was delivering.
     #[serde(skip_serializing_if = "is_default")]
     busy: NodeSet,
+    /// Fingerprints of the nodes whose agent was ready, but had a fault.
+    #[serde(skip_serializing_if = "is_default")]
+    faulty: NodeSet,
+    /// Fingerprints of the nodes whose agent left input unread.
+    #[serde(skip_serializing_if = "is_default")]
+    stuck: NodeSet,
+    /// Fingerprints of the nodes where a sink failed.
+    #[serde(skip_serializing_if = "is_default")]
+    failing: NodeSet,
+    /// Fingerprints of the nodes where a sink failed that others reached.
+    #[serde(skip_serializing_if = "is_default")]
+    isolated: NodeSet,
+    /// Fingerprints of the nodes that were over `maxDropped`.
+    #[serde(skip_serializing_if = "is_default")]
+    refused: NodeSet,
 }
 
 impl Baselines {
@@ -53,14 +78,34 @@ impl Baselines {
         sets.into_iter().find(|(set, _)| set.contains(&node)).map(|(_, baseline)| baseline)
     }
 
+    pub fn flaws(&self, node: NodeId) -> Flaws {
+        Flaws {
+            is_faulty: self.faulty.contains(&node),
+            is_stuck: self.stuck.contains(&node),
+            is_failing: self.failing.contains(&node),
+            is_isolated: self.isolated.contains(&node),
+            is_refused: self.refused.contains(&node),
+        }
+    }
+
     /// The first word on a node stands.
-    pub fn note(&mut self, node: NodeId, baseline: Baseline) {
+    pub fn note(&mut self, node: NodeId, baseline: Baseline, flaws: Flaws) {
         if self.of(node).is_none() {
             match baseline {
                 Baseline::Ailing => self.ailing.insert(node),
                 Baseline::Quiet => self.quiet.insert(node),
                 Baseline::Busy => self.busy.insert(node),
             };
+            let marks = [
+                (&mut self.faulty, flaws.is_faulty),
+                (&mut self.stuck, flaws.is_stuck),
+                (&mut self.failing, flaws.is_failing),
+                (&mut self.isolated, flaws.is_isolated),
+                (&mut self.refused, flaws.is_refused),
+            ];
+            for (set, _) in marks.into_iter().filter(|(_, holds)| *holds) {
+                set.insert(node);
+            }
         }
     }
 }

@@ -3,87 +3,18 @@
 //! Two agents never read one node, so nothing is compared record by record. A new agent is held against the one that
 //! it replaced, and against the stable agents on other nodes.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lockrise_api::FleetAnalysis;
-use lockrise_api::status::{Baseline, NodeId, Timestamp};
+use lockrise_api::status::{Baseline, Timestamp};
 
+pub use super::fleet_survey::{NodeTrial, Sent, Standing, Survey};
 use super::{Case, Failure};
 use crate::rollout::Agent;
 use crate::rollout::holds::Hold;
 use crate::rollout::words::{count, excerpt, nodes};
 
-/// In a large stage some node is always unlucky. A failure to start counts from one node in this many.
+/// In a large stage some node is always unlucky. A failure to start or to read counts from one node in this many.
 const ONE_IN: usize = 100;
-
-/// What is known of a fleet besides its [`Agent`]s.
-#[derive(Debug, Default, PartialEq)]
-pub struct Survey {
-    pub analysis: FleetAnalysis,
-    pub trials: BTreeMap<NodeId, NodeTrial>,
-    /// Some pipeline selects some log.
-    pub has_work: bool,
-    /// A stable agent is delivering just now.
-    pub stable_delivers: bool,
-    /// What stable agents have sent, unless there are none.
-    pub stable_sent: Option<Sent>,
-}
-
-/// How the candidate fares on one node.
-#[derive(Debug, Default, PartialEq)]
-pub struct NodeTrial {
-    /// None until the node's turn is decided, and on a node that never had another agent.
-    pub before: Option<Baseline>,
-    pub standing: Standing,
-    pub sent: Sent,
-    /// Since when it has neither delivered nor waited for a backend.
-    pub silent_since: Option<Timestamp>,
-    /// It leaves input unread, or runs none of the fleet's pipelines.
-    pub neglects_input: bool,
-    /// A sink that does not answer it.
-    pub failing_sink: Option<String>,
-    /// A sink that fails here while stable agents deliver to it, and since when.
-    pub failing_alone: Option<(String, Timestamp)>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Standing {
-    /// The node has another revision's pod.
-    #[default]
-    Due,
-    /// The agent does not work. `symptom` follows "the agent", and is a fault from `deadline` on.
-    Unwell {
-        symptom: String,
-        deadline: Timestamp,
-    },
-    Working {
-        since: Timestamp,
-    },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Sent {
-    pub delivered: u64,
-    pub refused: u64,
-}
-
-impl Sent {
-    pub fn sum(parts: impl Iterator<Item = Self>) -> Self {
-        parts.fold(Self::default(), |sum, part| Self {
-            delivered: sum.delivered.saturating_add(part.delivered),
-            refused: sum.refused.saturating_add(part.refused),
-        })
-    }
-
-    fn total(self) -> u64 {
-        self.delivered.saturating_add(self.refused)
-    }
-
-    fn refused_percent(self) -> f64 {
-        100.0 * self.refused as f64 / self.total().max(1) as f64
-    }
-}
 
 /// The nodes of a stage that are not down.
 struct Stage<'a> {
@@ -94,7 +25,8 @@ struct Stage<'a> {
 
 pub fn judge(case: &Case, survey: &Survey) -> Option<Failure> {
     let stage = Stage::of(case, survey);
-    let (gate, cause) = stage.start().or_else(|| stage.delivery()).or_else(|| stage.sink_errors())?;
+    let (gate, cause) =
+        stage.start().or_else(|| stage.reading()).or_else(|| stage.delivery()).or_else(|| stage.sink_errors())?;
     Some(Failure::of_gate(format!("gate {gate} failed: {cause}"), String::new()))
 }
 
@@ -118,7 +50,9 @@ pub fn hold(case: &Case, survey: &Survey, duration: Duration) -> Option<Hold> {
     let delivered = stage.sent().delivered;
     let lacks_evidence = is_stage && survey.has_work && delivered < survey.analysis.min_records;
     // A sink that was failing already holds nothing up, as long as others give evidence.
-    let matters = |trial: &NodeTrial| lacks_evidence || trial.before == Some(Baseline::Busy);
+    let is_halted = stage.having(|it| it.delivers).is_empty();
+    let is_news = |it: &NodeTrial| !it.flaws.is_failing || it.failing_alone.is_some() || is_halted;
+    let matters = |trial: &NodeTrial| lacks_evidence || (trial.was_busy() && is_news(trial));
     let mut outages = stage.members.iter().filter(|(_, trial)| matters(trial));
     if let Some((agent, sink)) = outages.find_map(|(agent, trial)| Some((agent, trial.failing_sink.as_ref()?))) {
         let failure = format!("sink {} does not answer the agent on {}", excerpt(sink), agent.node);
@@ -129,9 +63,11 @@ pub fn hold(case: &Case, survey: &Survey, duration: Duration) -> Option<Hold> {
         Standing::Working { since } => trial.before.is_some() && !case.pass.clock.has_reached(since + duration),
         _ => false,
     };
-    let is_suspect = |it: &NodeTrial| it.before == Some(Baseline::Busy) && it.sent.delivered == 0 && !stage.is_mute(it);
+    let is_suspect = |it: &NodeTrial| it.was_busy() && it.sent.delivered == 0 && !stage.is_mute(it);
+    let may_be_stuck = |it: &NodeTrial| it.stuck_alone.is_some() && !stage.has_lasted(&it.stuck_alone);
     let delivered = count(delivered, "record");
-    if is_stage && (!case.step_is_over || !stage.having(|it| is_young(it) || is_suspect(it)).is_empty()) {
+    let is_open = is_stage && (!case.step_is_over || !stage.having(|it| is_young(it) || is_suspect(it)).is_empty());
+    if is_open || !stage.having(may_be_stuck).is_empty() {
         return hold("Analysing", format!("on {}, {delivered} delivered so far", nodes(&working)));
     }
     let needed = survey.analysis.min_records;
@@ -156,12 +92,21 @@ impl<'a> Stage<'a> {
     }
 
     fn fault<'t>(&self, trial: &'t NodeTrial) -> Option<&'t str> {
-        let Standing::Unwell { symptom, deadline } = &trial.standing else { return None };
-        self.case.pass.clock.has_reached(*deadline).then_some(symptom)
+        let Standing::Unwell { symptom, since, patience } = &trial.standing else { return None };
+        self.has_outlasted(*since, *patience).then_some(symptom)
+    }
+
+    /// A retry starts every wait again.
+    fn has_outlasted(&self, since: Timestamp, patience: Duration) -> bool {
+        self.case.pass.clock.has_reached(since.max(self.case.candidate.started_at) + patience)
+    }
+
+    fn has_lasted(&self, symptom: &Option<(String, Timestamp)>) -> bool {
+        symptom.as_ref().is_some_and(|(_, since)| self.is_too_long(*since))
     }
 
     fn is_too_long(&self, since: Timestamp) -> bool {
-        self.case.pass.clock.has_reached(since + self.survey.analysis.max_silence.0)
+        self.has_outlasted(since, self.survey.analysis.max_silence.0)
     }
 
     fn is_mute(&self, trial: &NodeTrial) -> bool {
@@ -171,25 +116,35 @@ impl<'a> Stage<'a> {
     /// A node where stable did not work either is excused, unless the candidate works on none.
     fn start(&self) -> Verdict {
         let works_nowhere = self.members.iter().all(|(_, trial)| self.fault(trial).is_some());
-        let blamed =
-            self.having(|it| self.fault(it).is_some() && (works_nowhere || it.before != Some(Baseline::Ailing)));
+        let is_excused = |it: &NodeTrial| it.before == Some(Baseline::Ailing) || it.flaws.is_faulty;
+        let blamed = self.having(|it| self.fault(it).is_some() && (works_nowhere || !is_excused(it)));
         let symptom = self.fault(self.survey.trials.get(&blamed.first()?.id)?)?;
         (blamed.len() * ONE_IN >= self.members.len())
             .then(|| ("start", format!("the agent on {} {}", nodes(&blamed), excerpt(symptom))))
     }
 
+    /// Unread input is no lull, so one sink on a few nodes is enough.
+    fn reading(&self) -> Verdict {
+        let stuck = self.having(|it| self.has_lasted(&it.stuck_alone));
+        let (sink, _) = self.survey.trials.get(&stuck.first()?.id)?.stuck_alone.as_ref()?;
+        let (time, names, sink) = (self.survey.analysis.max_silence, nodes(&stuck), excerpt(sink));
+        (stuck.len() * ONE_IN >= self.members.len())
+            .then(|| ("delivery", format!("the agent on {names} has left the input of sink {sink} unread for {time}")))
+    }
+
     /// Those with the symptom, if they are most of the started agents whose predecessors were delivering. Any one node's
     /// applications may fall silent.
     fn most_of_the_busy(&self, has_symptom: impl Fn(&NodeTrial) -> bool) -> Option<Vec<&'a Agent>> {
-        let counts = |it: &NodeTrial| it.before == Some(Baseline::Busy) && it.standing != Standing::Due;
+        let counts = |it: &NodeTrial| it.was_busy() && it.standing != Standing::Due;
         let found = self.having(|it| counts(it) && has_symptom(it));
         (2 * found.len() > self.having(counts).len()).then_some(found)
     }
 
-    /// Silence convicts only beside a sign that there is something to deliver.
+    /// Silence convicts only beside a sign that there is something to deliver. Once an agent has delivered, other
+    /// nodes' traffic is no such sign: its own applications may have ended.
     fn delivery(&self) -> Verdict {
-        let mute =
-            self.most_of_the_busy(|it| self.is_mute(it) && (self.survey.stable_delivers || it.neglects_input))?;
+        let has_input = |it: &NodeTrial| it.runs_nothing || (self.survey.stable_delivers && it.sent.delivered == 0);
+        let mute = self.most_of_the_busy(|it| self.is_mute(it) && has_input(it))?;
         let (time, names) = (self.survey.analysis.max_silence, nodes(&mute));
         let sign = if self.survey.stable_delivers { "stable agents still do" } else { "there is input" };
         let cause = format!("the agent on {names} has delivered nothing for {time}, although its predecessor did");
@@ -197,16 +152,16 @@ impl<'a> Stage<'a> {
     }
 
     fn sink_errors(&self) -> Verdict {
-        let fails_alone = |it: &NodeTrial| it.failing_alone.as_ref().is_some_and(|(_, since)| self.is_too_long(*since));
-        if let Some(failing) = self.most_of_the_busy(fails_alone) {
+        if let Some(failing) = self.most_of_the_busy(|it| self.has_lasted(&it.failing_alone)) {
             let (sink, _) = self.survey.trials.get(&failing.first()?.id)?.failing_alone.as_ref()?;
             let failure = format!("sink {} keeps failing on {}", excerpt(sink), nodes(&failing));
             return Some(("sinkErrors", format!("{failure}, while stable agents deliver to it")));
         }
-        let (sent, analysis) = (self.sent(), &self.survey.analysis);
-        let (share, usual) = (sent.refused_percent(), self.survey.stable_sent?.refused_percent());
+        let sent = Sent::sum(self.members.iter().filter(|(_, it)| !it.flaws.is_refused).map(|(_, it)| it.sent));
+        let (stable, analysis) = (self.survey.stable_sent?, &self.survey.analysis);
+        let (share, usual) = (sent.refused_percent(), stable.refused_percent());
         let figures = format!("{share:.1}% of the new agents' records, and {usual:.1}% of the stable ones'");
-        (sent.total() >= analysis.min_records && share > usual + analysis.max_dropped.0)
+        (sent.total() >= analysis.min_records && sent.is_refused_more_than(stable, analysis))
             .then(|| ("maxDropped", format!("backends refused {figures} (limit {} more)", analysis.max_dropped)))
     }
 }

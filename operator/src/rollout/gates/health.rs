@@ -49,7 +49,7 @@ pub fn judge_agents(case: &Case) -> Option<Failure> {
         || pass.agents.iter().any(|it| it.is_connected() || it.report.is_some());
     let is_silent = |agent: &Agent| {
         let is_away = agent.presence == Presence::Away && agent.node_ready && !candidate.absent.contains(&agent.id);
-        is_away && can_be_reached && has_been_silent(pass, agent)
+        is_away && !agent.is_on_trial && can_be_reached && has_been_silent(pass, agent)
     };
     let silent = worse_off(case, &case.staged, is_silent);
     if !silent.is_empty() {

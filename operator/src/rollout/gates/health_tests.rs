@@ -164,3 +164,21 @@ fn nodes_that_go_down_after_they_gave_the_candidate_up_do_not_count() {
     }
     assert_eq!(bench.status.phase, Phase::Progressing);
 }
+
+#[test]
+fn an_agent_that_a_fleets_candidate_silenced_neither_fails_nor_wedges_a_pipeline() {
+    let mut bench = Bench::rolling(3, &[canary(1), pause()]);
+    bench.pass_step();
+    bench.agents[0].is_on_trial = true;
+    bench.set_presence(0, Presence::Away);
+    bench.wait(600);
+    assert_eq!(bench.status.phase, Phase::Paused);
+
+    let mut bench = Bench::rolling(3, &[canary(1)]);
+    bench.agents[2].is_on_trial = true;
+    bench.set_presence(2, Presence::Away);
+    bench.pass_step();
+    bench.pass_step();
+    bench.wait(60);
+    assert_eq!(bench.status.phase, Phase::Stable);
+}

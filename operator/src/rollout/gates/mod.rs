@@ -3,6 +3,7 @@
 mod data;
 mod data_evidence;
 pub mod fleet;
+mod fleet_survey;
 mod health;
 
 pub use data_evidence::Evidence;
