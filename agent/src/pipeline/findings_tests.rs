@@ -31,11 +31,15 @@ fn steady_figures_go_out_once_a_second_and_new_harm_at_once() {
 }
 
 #[test]
-fn an_observer_that_never_catches_up_is_heard_all_the_same() {
+fn an_observer_that_never_catches_up_is_heard_at_once_and_trusted_later() {
     let (mut findings, start) = (Findings::new("s"), Instant::now());
     findings.add("shop/web", batch(100, 100));
     assert!(!tick(&mut findings, false, start));
     assert!(tick(&mut findings, false, start + PUBLISH_EVERY));
+    let report = findings.report();
+    assert_eq!((report.records, report.total.as_ref().map(|total| total.records)), (0, Some(100)));
+    assert!(tick(&mut findings, false, start + FIRST_LOOK));
+    assert_eq!(findings.report().records, 100);
 }
 
 #[test]
@@ -43,7 +47,7 @@ fn a_report_of_thousands_of_workloads_is_small_and_keeps_the_worst() {
     let mut findings = Findings::new("s");
     findings.add("shop/small", batch(6, 6));
     (0..5000).for_each(|number| findings.add(&format!("team-{number}/service-{number}"), batch(10_000, number % 2)));
-    findings.publish(Instant::now());
+    assert!(tick(&mut findings, true, Instant::now()));
     let report = findings.report();
     assert_eq!(report.records, 50_000_006);
     assert!(report.workloads.contains_key("shop/small"));
