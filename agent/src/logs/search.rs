@@ -158,6 +158,10 @@ fn kin(log: &Log, file: &LogFile, pass: &mut Pass) -> Vec<Entry> {
         kin.extend(pass.survey.rotations_of(name));
         kin.extend(pass.survey.entry(name));
     }
+    // A log that began with a rotation has its gzip among the live name's, under any later number.
+    for base in log.hops.iter().flat_map(|name| rotation::bases(name)) {
+        kin.extend(pass.survey.rotations_of(&base).into_iter().filter(Entry::is_named_gzip));
+    }
     // A file that is only known to hold a header is in the oldest of the rotations that begin with it.
     kin.sort_by_cached_key(|entry| {
         let is_unmoved = entry.path == file.path && entry.stamp.len == file.stamp.len;

@@ -47,6 +47,23 @@ fn a_rotation_that_was_seen_before_its_live_file_does_not_take_that_files_copy()
 }
 
 #[test]
+fn a_rotation_that_was_seen_before_its_live_file_is_followed_into_a_later_numbers_gzip() {
+    let (mut rig, mut log) = start("logs/*");
+    log.say("0");
+    log.rename();
+    rig.run(1);
+    log.say("1");
+    rig.run(1);
+    rig.stop();
+    log.rename();
+    log.compress(|| {});
+    log.say("2");
+    rig.start();
+    rig.run(4);
+    assert_eq!(rig.bodies("a"), ["0", "1", "2"]);
+}
+
+#[test]
 fn a_rewritten_file_is_told_by_lines_that_differ_only_far_from_their_end() {
     let (mut rig, log) = start("logs/app.log");
     let lines = ["#", "1", "#", "2"].map(|start| format!("{start}{}", "-".repeat(3000)));
