@@ -1478,6 +1478,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              deliveredRevisions:
+                description: >-
+                  The last ten revisions that have delivered, newest first. A replay can name any
+                  of them.
+                items:
+                  type: string
+                type: array
               desiredAgents:
                 description: Nodes that should run an agent.
                 format: int64
@@ -1548,6 +1555,185 @@ spec:
                     description: The revision that was rolled back.
                     type: string
                 type: object
+              replays:
+                description: "What came of the `lockrise.dev/replay` annotation, newest first: all that are unfinished, and the last five."
+                items:
+                  description: One value of the `lockrise.dev/replay` annotation.
+                  properties:
+                    absent:
+                      description: >-
+                        Fingerprints of the nodes that have no agent. They are not waited for, and do
+                        their part if they get one.
+                      type: string
+                    changed:
+                      description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    done:
+                      description: Every node that it concerns has finished or is gone.
+                      type: boolean
+                    dropped:
+                      description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    duplicates:
+                      description: Records sent a second time, with their first ids.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    finished:
+                      description: "While others may still add theirs: the figures of the nodes that have finished."
+                      properties:
+                        changed:
+                          description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        dropped:
+                          description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        duplicates:
+                          description: Records sent a second time, with their first ids.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        lostBytes:
+                          description: Input that was gone before it could be replayed.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        rejected:
+                          description: Records replayed, but refused by the backend as invalid or too old.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        repaired:
+                          description: Records sent that the backend did not have.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        superseded:
+                          description: >-
+                            Records sent with `lockrise.supersedes`, because the backend had them in
+                            another form or only in part.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        totalBytes:
+                          description: The size of the replay, in bytes of log files.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        untimed:
+                          description: "For a time range: records that have no time, and were sent because their file was written to in that range."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        withheld:
+                          description: >-
+                            Records not sent, because a `sensitive` processor of the past revision took
+                            effect on them.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      type: object
+                    from:
+                      description: "For a time range: its start."
+                      type: string
+                    logsBegin:
+                      description: "For a time range: on some node the oldest log began only then, which is after `from`."
+                      type: string
+                    lostBytes:
+                      description: Input that was gone before it could be replayed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: The state in plain words.
+                      type: string
+                    nodesLost:
+                      description: >-
+                        Nodes that left before they had finished. What they did not replay is in no
+                        figure, unless they come back.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    number:
+                      description: Counts the pipeline's requests, from 1.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    pendingBytes:
+                      description: "Of `totalBytes`: what is still to be replayed."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    phase:
+                      description: >-
+                        Waiting, Running or Finished. Ignored if the value is stale, and Invalid if it
+                        cannot be read.
+                      pattern: ^(?i)(Waiting|Running|Finished|Ignored|Invalid)$
+                      type: string
+                    rejected:
+                      description: Records replayed, but refused by the backend as invalid or too old.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    repaired:
+                      description: Records sent that the backend did not have.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    request:
+                      description: The annotation's value.
+                      type: string
+                    revealSensitive:
+                      description: >-
+                        It also sends the records on which a past revision's `sensitive` processors
+                        took effect.
+                      type: boolean
+                    revision:
+                      description: The revision that the value names.
+                      type: string
+                    superseded:
+                      description: >-
+                        Records sent with `lockrise.supersedes`, because the backend had them in
+                        another form or only in part.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    time:
+                      description: When it was asked for.
+                      type: string
+                    to:
+                      description: "For a time range: the first moment after it."
+                      type: string
+                    totalBytes:
+                      description: The size of the replay, in bytes of log files.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    untimed:
+                      description: "For a time range: records that have no time, and were sent because their file was written to in that range."
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    waitingFor:
+                      description: Fingerprints of the nodes that have not finished.
+                      type: string
+                    withheld:
+                      description: >-
+                        Records not sent, because a `sensitive` processor of the past revision took
+                        effect on them.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  type: object
+                type: array
               requests:
                 description: The annotations as last seen. A value acts once, when it is first seen.
                 properties:
@@ -1572,15 +1758,18 @@ spec:
                 items:
                   description: One rollout that was taken back. Figures are summed over agents and sinks.
                   properties:
+                    absent:
+                      description: >-
+                        Fingerprints of the nodes that have no agent. They are not waited for, and do
+                        their part if they get one.
+                      type: string
                     changed:
                       description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
                       format: int64
                       minimum: 0
                       type: integer
                     done:
-                      description: >-
-                        Every agent that may have delivered with the revision has finished or is gone.
-                        The figures are final.
+                      description: Every node that it concerns has finished or is gone.
                       type: boolean
                     dropped:
                       description: "Keep: records that stable would have delivered and the abandoned revision did not. The hole."
@@ -1588,12 +1777,12 @@ spec:
                       minimum: 0
                       type: integer
                     duplicates:
-                      description: "Rewind: records sent a second time."
+                      description: Records sent a second time, with their first ids.
                       format: int64
                       minimum: 0
                       type: integer
                     finished:
-                      description: "While others are still at work: the figures of the nodes that have finished."
+                      description: "While others may still add theirs: the figures of the nodes that have finished."
                       properties:
                         changed:
                           description: "Keep, Repair: records delivered in another form than stable's, and not sent again."
@@ -1606,7 +1795,7 @@ spec:
                           minimum: 0
                           type: integer
                         duplicates:
-                          description: "Rewind: records sent a second time."
+                          description: Records sent a second time, with their first ids.
                           format: int64
                           minimum: 0
                           type: integer
@@ -1621,14 +1810,31 @@ spec:
                           minimum: 0
                           type: integer
                         repaired:
-                          description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                          description: Records sent that the backend did not have.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        superseded:
+                          description: >-
+                            Records sent with `lockrise.supersedes`, because the backend had them in
+                            another form or only in part.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        totalBytes:
+                          description: The size of the replay, in bytes of log files.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        untimed:
+                          description: "For a time range: records that have no time, and were sent because their file was written to in that range."
                           format: int64
                           minimum: 0
                           type: integer
                         withheld:
                           description: >-
-                            Records not sent, because a `sensitive` processor of the abandoned revision
-                            took effect on them.
+                            Records not sent, because a `sensitive` processor of the past revision took
+                            effect on them.
                           format: int64
                           minimum: 0
                           type: integer
@@ -1641,7 +1847,7 @@ spec:
                     nodesLost:
                       description: >-
                         Nodes that left before they had finished. What they did not replay is in no
-                        figure.
+                        figure, unless they come back.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1650,7 +1856,7 @@ spec:
                       pattern: ^(?i)(Repair|Rewind|Keep)$
                       type: string
                     pendingBytes:
-                      description: Input that is still to be replayed.
+                      description: "Of `totalBytes`: what is still to be replayed."
                       format: int64
                       minimum: 0
                       type: integer
@@ -1668,7 +1874,7 @@ spec:
                       description: The `rollout.release` that its spec last had.
                       type: string
                     repaired:
-                      description: "Repair, Rewind: records sent now that the abandoned revision had not delivered."
+                      description: Records sent that the backend did not have.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1681,16 +1887,33 @@ spec:
                     rollout:
                       description: Names one attempt to roll the revision out. It is never used again.
                       type: string
+                    superseded:
+                      description: >-
+                        Records sent with `lockrise.supersedes`, because the backend had them in
+                        another form or only in part.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     time:
                       description: When it was taken back.
                       type: string
+                    totalBytes:
+                      description: The size of the replay, in bytes of log files.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    untimed:
+                      description: "For a time range: records that have no time, and were sent because their file was written to in that range."
+                      format: int64
+                      minimum: 0
+                      type: integer
                     waitingFor:
                       description: Fingerprints of the nodes that have not finished.
                       type: string
                     withheld:
                       description: >-
-                        Records not sent, because a `sensitive` processor of the abandoned revision
-                        took effect on them.
+                        Records not sent, because a `sensitive` processor of the past revision took
+                        effect on them.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1698,8 +1921,6 @@ spec:
                   - reason
                   - time
                   - offsets
-                  - done
-                  - pendingBytes
                   type: object
                 type: array
               rollouts:

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use lockrise_api::{Compression, OffsetPolicy};
+use lockrise_api::Compression;
 use lockrise_engine::{
     Amount, Anomalies, Batch, Comparer, Comparison, Cut, Framing, HOLE_BYTES, Occasion, Outcome, Pair, Position,
-    Recipe, ReplayCounts, Resource, Shedding,
+    Recipe, Replay, ReplayCounts, Resource, Shedding,
 };
 
 use crate::clock::{nanos_of, thread_cpu_nanos};
@@ -62,7 +62,7 @@ pub enum Treatment {
     Deliver(Option<Arc<Recipe>>, Shedding),
     Redact { recipe: Arc<Recipe>, ids: Arc<HashSet<Vec<u8>>> },
     Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, comparer: Arc<Comparer>, omission: String },
-    Replay { abandoned: Option<Arc<Recipe>>, reached: bool, restored: Arc<Recipe>, policy: OffsetPolicy },
+    Replay { past: Option<Arc<Recipe>>, today: Arc<Recipe>, replay: Box<Replay> },
 }
 
 impl Treatment {
@@ -71,7 +71,7 @@ impl Treatment {
             Self::Deliver(recipe, _) => Pair::only(recipe.as_deref()),
             Self::Redact { recipe, .. } => Pair::only(Some(recipe)),
             Self::Compare { stable, candidate, .. } => Pair { other: stable.as_deref(), main: candidate.as_deref() },
-            Self::Replay { abandoned, restored, .. } => Pair { other: abandoned.as_deref(), main: Some(restored) },
+            Self::Replay { past, today, .. } => Pair { other: past.as_deref(), main: Some(today) },
         }
     }
 }
@@ -261,9 +261,7 @@ impl Progress {
                 recipe.shed(*shedding, batch);
                 tally.anomalies += batch.anomalies();
             }
-            Treatment::Replay { reached, policy, .. } => {
-                tally.replay += lockrise_engine::replay(pair, *reached, *policy, batch)
-            }
+            Treatment::Replay { replay, .. } => tally.replay += replay.run(pair, batch),
         }
         batch.encode(observed_time, out);
         for (outcome, amount) in batch.outcomes() {

@@ -126,6 +126,7 @@ fn claim_lanes(lanes: &mut Vec<Lane>, revision: Option<&Arc<Revision>>) -> Vec<O
                 sink: destination.name.clone(),
                 address: destination.address,
                 reader,
+                archive: lanes.first().map(|lane| lane.archive.clone()).unwrap_or_default(),
                 ..Lane::default()
             });
             claimed.push(Some(destination.clone()));

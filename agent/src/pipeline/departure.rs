@@ -9,7 +9,6 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::Pipeline;
-use super::history::MAKE_GOOD;
 use super::lane::Lane;
 use super::order::{Draft, Task, Work};
 use super::scope::Selected;
@@ -139,12 +138,12 @@ impl Pipeline {
     }
 
     fn is_drained(&self, lane: &Lane, node: &Node) -> bool {
-        let mut replays = self.plan.rollbacks.iter().map(|rollback| rollback.rollout.as_str()).chain([MAKE_GOOD]);
+        let mut replays = self.plan.errands().chain([self.plan.make_good()]);
         let has_sink = lane.bound.active.is_some() || lane.bound.stable.is_some();
         !has_sink
             || (lane.busy.is_empty()
                 && lane.queue.is_empty()
-                && !replays.any(|rollout| lane.owes_replay(rollout))
+                && !replays.any(|errand| lane.owes_replay(errand))
                 && self.owed_logs(lane, node).is_empty())
     }
 
@@ -155,7 +154,7 @@ impl Pipeline {
             let logs = self.owed_logs(lane, node);
             let files = logs.iter().filter_map(|log| node.get(log.index)).flat_map(|(log, _)| &log.files);
             let unread = |file| lane.reader.unread_bytes(file).saturating_sub(file.size.saturating_sub(ends.end(file)));
-            let spans = self.plan.rollbacks.iter().flat_map(|rollback| lane.history.of(&rollback.rollout));
+            let spans = self.plan.errands().flat_map(|errand| lane.history.of(errand.id));
             files.map(unread).chain(spans.map(|span| span.bytes())).sum::<u64>()
         };
         self.ledger.lanes.iter().map(of_lane).sum()

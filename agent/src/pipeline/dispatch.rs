@@ -3,12 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use lockrise_api::OffsetPolicy;
-
-use super::history::MAKE_GOOD;
 use super::lane::Lane;
 use super::order::{Completion, Draft, Made, Order, Owner, Share, Task, Ticket, Work};
-use super::plan::{Plan, Rollback};
+use super::plan::Plan;
 use super::side::Side;
 use super::{Context, Pipeline, lag, scope};
 use crate::clock::Clock;
@@ -42,16 +39,12 @@ impl Pipeline {
             let ticket = Ticket { pipeline: self.name.clone(), destination, route, task, owner: owner.clone(), logs };
             orders.push(Order { ticket, work, calls });
         };
-        // What a damaged buffer lost is replayed like a rollout that delivered nothing.
-        let abandoned = self.plan.active().map(|active| active.revision.clone());
-        let make_good = Rollback { rollout: MAKE_GOOD.into(), abandoned, policy: OffsetPolicy::Repair };
-        let rollbacks = || self.plan.rollbacks.iter().chain([&make_good]);
-
         let ends = self.ledger.departure.as_ref().and_then(|departure| departure.ends.as_ref());
 
         for lane in &mut self.ledger.lanes {
             let remainder = ends.map(|ends| ends.remainder(lane, &self.scope, node));
             let live = Context { scope: remainder.as_deref().unwrap_or(&self.scope), ..context };
+            lane.open_errands(&mut self.ledger.replays, &context);
             for side in lane.bound.sides() {
                 let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &live));
                 while let Some(mut draft) = lane.next_draft(*side, is_at_risk, &live, clock) {
@@ -60,10 +53,8 @@ impl Pipeline {
                     order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }
-            for rollback in rollbacks() {
-                if let Some(draft) = lane.next_replay(rollback, &mut self.ledger.replays, &context, clock) {
-                    order(lane.calls(&draft.task), draft, &lane.owner);
-                }
+            if let Some(draft) = lane.next_replay(&mut self.ledger.replays, &context, clock) {
+                order(lane.calls(&draft.task), draft, &lane.owner);
             }
             if lane.busy.is_empty() && lane.books.has_withdrawn() && is_caught_up(lane, &live) {
                 lane.write_off_withdrawn();
@@ -130,6 +121,5 @@ fn has_unread_kept_file(lane: &Lane, side: Side, index: usize, context: &Context
 }
 
 fn is_caught_up(lane: &Lane, context: &Context<'_>) -> bool {
-    lag(lane, context.scope, context.node) == 0
-        && !context.plan.rollbacks.iter().any(|rollback| lane.owes_replay(&rollback.rollout))
+    lag(lane, context.scope, context.node) == 0 && !context.plan.errands().any(|errand| lane.owes_replay(errand))
 }

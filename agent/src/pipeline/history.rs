@@ -1,11 +1,12 @@
-//! Which range of which file went to which rollout, for as long as that rollout may be taken back.
+//! Which range of which file went to which rollout, for as long as that rollout may be taken back, and the ranges
+//! that requested replays have yet to send.
 
 use std::collections::{HashMap, VecDeque};
 
-use lockrise_engine::{FileId, Position};
+use lockrise_engine::{FileId, Position, Shedding};
 use serde::{Deserialize, Serialize};
 
-use crate::worker::{Closing, Ending, Progress};
+use crate::worker::{Closing, Ending, Progress, Treatment};
 
 /// Stands for a rollout in the spans that a damaged disk buffer lost. No real one has an empty name.
 pub const MAKE_GOOD: &str = "";
@@ -25,13 +26,18 @@ pub struct Span {
     /// The offsets inside it at which a silent file had its multi-line records sent.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     closings: VecDeque<u64>,
+    #[serde(default, skip_serializing_if = "Shedding::is_none")]
+    pub shedding: Shedding,
+    /// Where `rollout` names a requested replay: the rollout that first had the range, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Delivery {
     /// Acknowledged by the destination with this address.
     To(u64),
-    /// The backend refused all of it.
+    /// The backend refused all of it, or it was dropped from a full buffer.
     Refused,
     /// The revision did not select the log, or did not have this sink.
     NotSelected,
@@ -50,7 +56,8 @@ pub enum End {
 
 impl Span {
     pub fn new(rollout: &str, delivery: Delivery, from: Position, until: u64, end: End) -> Self {
-        Self { rollout: rollout.to_owned(), delivery, from, until, end, closings: VecDeque::new() }
+        let (closings, shedding, past) = Default::default();
+        Self { rollout: rollout.to_owned(), delivery, from, until, end, closings, shedding, past }
     }
 
     /// `delivery` is what became of the request that the read was part of.
@@ -62,33 +69,71 @@ impl Span {
             _ => End::Clean,
         };
         let delivery = if read.treatment.pair().main.is_some() { delivery } else { Delivery::NotSelected };
-        Self::new(rollout, delivery, read.from.clone(), to.offset(), end)
+        let shedding =
+            if let Treatment::Deliver(_, shedding) = read.treatment { shedding } else { Shedding::default() };
+        Self { shedding, ..Self::new(rollout, delivery, read.from.clone(), to.offset(), end) }
+    }
+
+    pub fn given_to(&self, rollout: &str, past: Option<&str>) -> Self {
+        Self { rollout: rollout.to_owned(), past: past.map(str::to_owned), ..self.clone() }
+    }
+
+    /// It gives no record.
+    pub fn is_empty(&self) -> bool {
+        self.bytes() == 0 && matches!(self.end, End::Clean | End::Unfinished)
     }
 
     pub fn bytes(&self) -> u64 {
         self.until.saturating_sub(self.from.offset())
     }
 
-    fn runs_into(&self, next: &Self) -> bool {
+    /// Whether `next` follows it and fared the same.
+    pub fn adjoins(&self, next: &Self) -> bool {
+        (self.delivery, self.shedding, &self.past, self.until)
+            == (next.delivery, next.shedding, &next.past, next.from.offset())
+    }
+
+    /// Whether, besides, one span can stand for both exactly.
+    pub fn runs_into(&self, next: &Self) -> bool {
         let start = if next.from.has_unfinished() { End::Unfinished } else { End::Clean };
-        (self.delivery, self.until) == (next.delivery, next.from.offset())
-            && [start, End::GroupsClosed].contains(&self.end)
+        self.adjoins(next) && [start, End::GroupsClosed].contains(&self.end)
+    }
+
+    pub fn extend(&mut self, next: &Self) {
+        self.closings.extend((self.end == End::GroupsClosed).then_some(self.until));
+        self.closings.extend(&next.closings);
+        (self.until, self.end) = (next.until, next.end);
+    }
+
+    pub fn keep_last_closings(&mut self, count: usize) {
+        self.closings.drain(..self.closings.len().saturating_sub(count));
     }
 }
 
 impl History {
     pub fn record(&mut self, file: FileId, span: Span) {
-        if span.bytes() == 0 && matches!(span.end, End::Clean | End::Unfinished) {
+        if span.is_empty() {
             return;
         }
-        let spans = self.0.entry(file).or_default();
+        let spans = self.0.entry(file).or_insert_with(|| Vec::with_capacity(1));
         match spans.iter_mut().rev().find(|earlier| earlier.rollout == span.rollout) {
-            Some(last) if last.runs_into(&span) => {
-                last.closings.extend((last.end == End::GroupsClosed).then_some(last.until));
-                (last.until, last.end) = (span.until, span.end);
-            }
+            Some(last) if last.runs_into(&span) => last.extend(&span),
             _ => spans.push(span),
         }
+    }
+
+    pub fn has(&self, file: FileId, rollout: &str) -> bool {
+        self.0.get(&file).is_some_and(|spans| spans.iter().any(|span| span.rollout == rollout))
+    }
+
+    /// Returns the bytes that `rollout` had in `file`.
+    pub fn remove(&mut self, file: FileId, rollout: &str) -> u64 {
+        let Some(spans) = self.0.get_mut(&file) else { return 0 };
+        let bytes = spans.extract_if(.., |span| span.rollout == rollout).map(|span| span.bytes()).sum();
+        if spans.is_empty() {
+            self.0.remove(&file);
+        }
+        bytes
     }
 
     pub fn covers(&self, file: FileId) -> bool {
@@ -103,7 +148,8 @@ impl History {
     pub fn first(&self, file: FileId, rollout: &str) -> Option<Span> {
         let span = self.0.get(&file)?.iter().find(|span| span.rollout == rollout)?;
         let (until, end) = span.closings.front().map_or((span.until, span.end), |at| (*at, End::GroupsClosed));
-        Some(Span::new(rollout, span.delivery, span.from.clone(), until, end))
+        let (shedding, past) = (span.shedding, span.past.clone());
+        Some(Span { shedding, past, ..Span::new(rollout, span.delivery, span.from.clone(), until, end) })
     }
 
     /// Moves the start of that first range to `to`, which may be the end of it.

@@ -17,7 +17,7 @@ use super::order::{Calls, Owner, Task, Ticket, portions};
 use super::plan::{Destination, Plan};
 use super::queue::Queue;
 use super::reader::{Gathered, Loss, Reader};
-use super::replay::Replayer;
+use super::replay::{Archive, Replayer};
 use super::scope::Selected;
 use super::side::{Bound, Side};
 use crate::clock::Clock;
@@ -32,6 +32,8 @@ pub struct Lane {
     pub(super) address: u64,
     pub(super) reader: Reader,
     pub(super) history: History,
+    #[serde(default)]
+    pub(super) archive: Archive,
     #[serde(default)]
     pub queue: Queue,
     /// The number of the last entry from before a full promotion.
@@ -147,11 +149,11 @@ impl Lane {
             let bytes = range.end - range.start;
             self.books.file_bytes_lost += bytes;
             tracing::warn!(?workload, bytes, "part of a log was gone before it was read");
-        } else if let Some(active) = plan.release(side).filter(|active| plan.records(&active.rollout)) {
+        } else if let Some(active) = plan.release(side) {
             // It is a loss only if the rollout is taken back, and the replay will count it then.
             let span =
                 Span::new(&active.rollout, Delivery::NotSelected, Position::at(range.start), range.end, End::Flushed);
-            self.history.record(file, span);
+            self.record(file, span, plan);
         }
     }
 
@@ -159,9 +161,7 @@ impl Lane {
     pub(super) fn deliver(&mut self, ticket: &Ticket, rollout: &str, answer: Answer, plan: &Plan, now: Instant) {
         let delivery = self.acknowledge(ticket, &portions(&answer.progress), answer.rejected, answer.at);
         for progress in answer.progress {
-            if plan.records(rollout) {
-                self.history.record(progress.read.file.id, Span::of(&progress, rollout, delivery));
-            }
+            self.record(progress.read.file.id, Span::of(&progress, rollout, delivery), plan);
             if !self.queue.holds(&ticket.route) {
                 self.confirm(progress.read.file.id, &progress.read.from, None);
             }

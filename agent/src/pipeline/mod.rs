@@ -180,6 +180,8 @@ impl Pipeline {
     pub fn forget_files(&mut self, existing: &HashSet<FileId>, node: &Node) {
         self.ledger.mirror.iter_mut().for_each(|mirror| mirror.forget_files(existing, node));
         for lane in &mut self.ledger.lanes {
+            let gone = node.iter().flat_map(|(log, _)| &log.files).filter(|file| !existing.contains(&file.id));
+            gone.for_each(|file| lane.archive.forget_file(file));
             lane.reader.forget_files(|file| existing.contains(file));
             lane.history.retain(|file, span| {
                 if !existing.contains(file) {
@@ -201,6 +203,7 @@ impl Pipeline {
             Some(log) if is_awaited || lane.reads(log) == Some(true) => Need::Unread,
             Some(log) if lane.reads(log).is_some() => Need::Replay,
             _ if lane.history.covers(file.id) || (may_roll_back && lane.reader.is_buffered(file.id)) => Need::Replay,
+            _ if lane.may_replay(file.id, &self.plan) => Need::Replay,
             _ => Need::None,
         };
         self.ledger.lanes.iter().map(need).max().unwrap_or(Need::None)

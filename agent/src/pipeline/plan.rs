@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef};
-use lockrise_engine::{Comparer, Program};
+use lockrise_engine::{Comparer, Program, Reach};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
 use super::history::MAKE_GOOD;
+use super::replay::Request;
 use super::side::Side;
 use crate::sink::{Secrets, Sink};
 
@@ -56,7 +57,7 @@ pub struct Rollback {
     pub rollout: String,
     /// `None` if it does not load.
     pub abandoned: Option<Arc<Revision>>,
-    pub policy: OffsetPolicy,
+    pub reach: Reach,
 }
 
 #[derive(Default)]
@@ -65,6 +66,7 @@ pub struct Plan {
     pub trial: Option<Trial>,
     pub previous: Option<Arc<Revision>>,
     pub rollbacks: Vec<Rollback>,
+    pub requests: Vec<Request>,
     pub sought_apps: Vec<PodMatch>,
     /// A candidate that does not load is left out, and stable runs on.
     pub failure: Option<LoadFailure>,
@@ -81,8 +83,18 @@ impl Plan {
         let trial = assignment.trial.as_ref().map(|trial| loader.trial(trial)).transpose();
         let previous = assignment.previous.as_ref().and_then(|revision| loader.revision(revision).ok());
         let rollbacks = assignment.rollbacks.iter().filter_map(|rollback| loader.rollback(rollback)).collect();
+        let requests = assignment.replays.iter().filter_map(|request| loader.request(request)).collect();
         let (failure, sought_apps) = (trial.as_ref().err().cloned(), apps(&assignment.sought_apps).unwrap_or_default());
-        Ok(Self { stable, previous, rollbacks, sought_apps, failure, would_leak: false, trial: trial.ok().flatten() })
+        Ok(Self {
+            stable,
+            previous,
+            rollbacks,
+            requests,
+            sought_apps,
+            failure,
+            would_leak: false,
+            trial: trial.ok().flatten(),
+        })
     }
 
     fn canary(&self) -> Option<&Release> {
@@ -132,7 +144,11 @@ impl Plan {
         rollout == MAKE_GOOD
             || (stable.rollout == rollout && self.previous.is_some())
             || self.trial.as_ref().is_some_and(|trial| trial.candidate.rollout == rollout)
-            || self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
+            || self.errands().any(|errand| errand.id == rollout)
+    }
+
+    pub fn is_taken_back(&self, rollout: &str) -> bool {
+        self.rollbacks.iter().any(|rollback| rollback.rollout == rollout)
     }
 
     pub fn mirror(&self) -> Option<&Arc<Destination>> {
@@ -196,7 +212,12 @@ impl Loader {
             protocol::OffsetPolicy::Keep => OffsetPolicy::Keep,
         };
         let abandoned = self.release(release).ok().map(|release| release.revision);
-        Some(Rollback { rollout: release.rollout.clone(), abandoned, policy })
+        let reach = Reach::of_rollback(policy, rollback.resend_changed);
+        Some(Rollback { rollout: release.rollout.clone(), abandoned, reach })
+    }
+
+    fn request(&mut self, request: &protocol::ReplayRequest) -> Option<Request> {
+        Request::new(request, request.past.iter().filter_map(|revision| self.revision(revision).ok()).collect())
     }
 
     fn release(&mut self, release: &protocol::Release) -> Result<Release, LoadFailure> {

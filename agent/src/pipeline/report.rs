@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use lockrise_protocol::{PipelineReport, Replay, Rung, SinkFailure, SinkPressure};
+use lockrise_protocol::{PipelineReport, Rung, SinkFailure, SinkPressure};
 
 use super::health::changes;
-use super::history::Span;
 use super::{Lane, Pipeline};
 
 /// Counts records over the current window and the one before it.
@@ -58,29 +57,12 @@ impl Pipeline {
             recent_records: self.traffic.recent(now).checked_ilog2().map_or(0, |power| 1 << power),
             selected_logs: self.scope.iter().filter(|log| log.active.recipe().is_some()).count() as u32,
             comparison: self.observer.as_ref().map(|observer| observer.findings.report().clone()),
-            replays: self.plan.rollbacks.iter().map(|rollback| self.replay_report(&rollback.rollout)).collect(),
+            replays: self.plan.errands().map(|errand| self.ledger.replay_report(errand)).collect(),
             failing_sinks: failures.collect(),
             probing: changes(&self.plan).iter().any(|change| !change.new.has_answered()),
             sink_pressure: self.ledger.lanes.iter().filter(|lane| lane.rung() != Rung::Normal).map(pressure).collect(),
             sought_logs: self.sought_logs,
             health: self.vigil.health.clone(),
-        }
-    }
-
-    fn replay_report(&self, rollout: &str) -> Replay {
-        let totals = self.ledger.replays.get(rollout).copied().unwrap_or_default();
-        let lanes = || self.ledger.lanes.iter();
-        Replay {
-            rollout: rollout.to_owned(),
-            done: !lanes().any(|lane| lane.owes_replay(rollout)),
-            pending_bytes: lanes().flat_map(|lane| lane.history.of(rollout)).map(Span::bytes).sum(),
-            repaired: totals.counts.repaired,
-            duplicates: totals.counts.duplicates,
-            dropped: totals.counts.dropped,
-            changed: totals.counts.changed,
-            withheld: totals.counts.withheld,
-            lost_bytes: totals.lost_bytes,
-            rejected: totals.rejected,
         }
     }
 }

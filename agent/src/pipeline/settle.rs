@@ -67,9 +67,7 @@ impl Lane {
             }
             (_, Completion::Discarded(manifest)) => {
                 self.books.drop_all(DropReason::BufferFull, &manifest.portions);
-                // The drop is meant, so no rollback is to undo it.
-                let address = ticket.destination.as_ref().map_or(self.address, |destination| destination.address);
-                self.leave_queue(ticket, manifest, Delivery::To(address), plan, replays);
+                self.leave_queue(ticket, manifest, Delivery::Refused, plan, replays);
             }
             (_, Completion::Damaged) => {
                 if !std::mem::replace(&mut self.queue.is_damaged, true) {
@@ -114,10 +112,17 @@ impl Lane {
         let culprit = self.culprit(&ticket.task, delivery, plan);
         for (file, mut span, to) in manifest.spans {
             self.confirm(file, &span.from, Some(to));
-            let is_taken_back = plan.rollbacks.iter().any(|rollback| rollback.rollout == span.rollout);
-            if span.delivery != Delivery::NotSelected {
+            let was_selected = span.delivery != Delivery::NotSelected;
+            if was_selected {
                 span.delivery = delivery;
-                culprit.iter().filter(|_| !is_taken_back).for_each(|rollout| span.rollout.clone_from(rollout));
+            }
+            if self.reader.knows(file) {
+                self.archive.record(file, &span);
+            } else {
+                self.archive.lose(&span);
+            }
+            if let Some(rollout) = culprit.filter(|_| was_selected && !plan.is_taken_back(&span.rollout)) {
+                span.rollout.clone_from(rollout);
             }
             if plan.records(&span.rollout) && self.reader.knows(file) {
                 self.history.record(file, span);

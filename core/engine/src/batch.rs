@@ -173,8 +173,6 @@ pub(crate) struct Record {
     pub effects: u32,
     /// The body is JSON with no message in it, so it repeats the attributes and must lose what they lose.
     pub body_repeats_attributes: bool,
-    /// A `sensitive` processor took effect on it.
-    pub hidden: bool,
 }
 
 impl Record {

@@ -79,6 +79,7 @@ impl Batch {
         let mut open: [Option<Open>; STREAMS] = [None; STREAMS];
         for (index, line) in self.rows.records.iter().enumerate() {
             let (own, body) = (stream_of(line), self.buffers.bytes(line.body));
+            let body = body.get(..recipe.max_record_bytes).unwrap_or(body);
             let so_far = open[own].take();
             // While another stream keeps the file busy, it is that stream's times that show this one's silence.
             for record in &mut open {
@@ -95,7 +96,9 @@ impl Batch {
                 _ => Open { states: rule.start(body), ..first },
             };
             self.heads[side].push(record.head as u32);
-            open[own] = Some(record).filter(|record| record.states != 0);
+            // A line that may have been cut is never held, or the next revision would get it in that form.
+            let may_be_cut = body.len() + char::MAX.len_utf8() > recipe.max_record_bytes;
+            open[own] = Some(record).filter(|record| record.states != 0 && !may_be_cut);
         }
         open.map(|record| record.map(|record| record.head))
     }

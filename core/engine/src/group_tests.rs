@@ -83,10 +83,9 @@ fn a_repair_after_a_changed_rule_sends_each_record_that_lacks_a_line() {
     let restored = reading(dated(), json!([]));
     let pair = Pair { other: Some(&abandoned), main: Some(&restored) };
     let mut counts = crate::ReplayCounts::default();
-    let sent = each_batch(pair, &cri("1\nkept\n2\nlost\n3"), 45, |it| {
-        counts += crate::replay(pair, true, OffsetPolicy::Repair, it)
-    });
-    assert_eq!((sent, counts.repaired, counts.changed), (vec!["2\nlost".to_owned()], 1, 1));
+    let repair = crate::Replay { reach: crate::Reach::of_rollback(OffsetPolicy::Repair, false), ..Default::default() };
+    let sent = each_batch(pair, &cri("1\nkept\n2\nlost\n3"), 45, |it| counts += repair.run(pair, it));
+    assert_eq!((sent, counts.superseded, counts.changed), (vec!["2\nlost".to_owned()], 1, 1));
 }
 
 proptest! {

@@ -43,7 +43,7 @@ pub use position::{FileId, Position};
 pub use processor::Applied;
 pub use program::Program;
 pub use recipe::{Pair, Recipe};
-pub use replay::{ReplayCounts, replay};
+pub use replay::{Arrival, Depth, Period, Reach, Replay, ReplayCounts};
 pub use resource::{Resource, ResourceValue};
 pub use selection::{Choice, Container, Selection, Subject};
 pub use shed::Shedding;

@@ -161,8 +161,6 @@ impl<'a> Pair<'a> {
                 other.processors.iter().zip(&*main.processors).take_while(|(a, b)| a.does_the_same_as(b)).count();
             main.prepare(1, batch);
             run_all(&main.processors[..steps], batch);
-            // What both hide, neither can reveal.
-            batch.rows.records.iter_mut().for_each(|record| record.hidden = false);
             steps
         });
         let rest = |side, recipe: Option<&'a Recipe>, batch: &mut Batch| {

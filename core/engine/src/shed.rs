@@ -14,7 +14,7 @@ const ERRORS_FILL: f64 = 0.9;
 pub(crate) struct ShedRules(Vec<(Option<Condition>, LabelSelector)>);
 
 /// The rules that are in force for one log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Shedding {
     /// A bit for each rule.
     rules: u32,
@@ -24,6 +24,10 @@ pub struct Shedding {
 const _: () = assert!(MAX_SHED_RULES <= u32::BITS as usize);
 
 impl Shedding {
+    pub fn is_none(&self) -> bool {
+        self.rules == 0
+    }
+
     /// Whether a pipeline that has rules sheds anything at `fill`, from 0 to 1.
     pub fn begins_by(fill: f64) -> bool {
         fill >= FIRST_RULE_FILL
@@ -51,7 +55,8 @@ impl Recipe {
             fill >= FIRST_RULE_FILL + step * *index as f64
                 && (selector.is_empty() || pod_labels.is_some_and(|labels| selector.matches(labels)))
         });
-        Shedding { rules: in_force.map(|(index, _)| 1 << index).sum(), errors_too: fill >= ERRORS_FILL }
+        let rules = in_force.map(|(index, _)| 1 << index).sum();
+        Shedding { rules, errors_too: rules != 0 && fill >= ERRORS_FILL }
     }
 
     /// Runs after the processors.

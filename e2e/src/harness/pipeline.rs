@@ -16,6 +16,8 @@ pub struct Status {
     pub candidate_revision: String,
     pub message: String,
     pub rollbacks: Vec<Rollback>,
+    /// Those that were asked for. Their figures are a rollback's.
+    pub replays: Vec<Rollback>,
     pub sinks: Vec<SinkStatus>,
     pub comparison: Value,
     observed_generation: i64,
@@ -31,8 +33,13 @@ pub struct Rollback {
     pub done: bool,
     pub repaired: u64,
     pub duplicates: u64,
+    pub superseded: u64,
     pub dropped: u64,
     pub lost_bytes: u64,
+    pub total_bytes: u64,
+    pub pending_bytes: u64,
+    pub phase: String,
+    pub logs_begin: Option<String>,
 }
 
 /// A sink that is under pressure on some node.

@@ -14,6 +14,8 @@ const MAX_FAULTS: usize = 10;
 /// A damaged line number must not size a table.
 const MAX_LINES: usize = 10_000_000;
 
+pub const SUPERSEDES: &str = "lockrise.supersedes";
+
 pub type Attributes = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -96,7 +98,7 @@ impl Ledger {
             self.fault(format!("{name} does not say that it came from {stream}"));
         }
         match attributes.get("log.record.uid") {
-            Some(id) => self.check_id(&name, id),
+            Some(id) => self.check_id(&name, id, attributes.get(SUPERSEDES)),
             None => self.fault(format!("{name} has no log.record.uid")),
         }
 
@@ -111,10 +113,14 @@ impl Ledger {
         }
     }
 
-    fn check_id(&mut self, line: &str, id: &str) {
+    fn check_id(&mut self, line: &str, id: &str, supersedes: Option<&String>) {
         let first_id = self.id_of_line.entry(line.to_owned()).or_insert_with(|| id.to_owned()).clone();
-        if first_id != id {
-            self.fault(format!("{line} came again with id {id}, and first with {first_id}"));
+        match supersedes {
+            None if first_id != id => self.fault(format!("{line} came again with id {id}, and first with {first_id}")),
+            Some(past) if *past != first_id || id == first_id => {
+                self.fault(format!("{line} supersedes {past} with id {id}, and came first with {first_id}"));
+            }
+            _ => {}
         }
         let first_line = self.line_of_id.entry(id.to_owned()).or_insert_with(|| line.to_owned()).clone();
         if first_line != line {

@@ -30,7 +30,7 @@ fn each_protocol_and_compression_delivers_every_line() -> Result<()> {
 }
 
 /// `kubectl logs` reads only the live file, so its first line moves on at each rotation.
-fn first_line_of_live_file(scene: &Scene, writer: &Writer) -> Result<usize> {
+pub fn first_line_of_live_file(scene: &Scene, writer: &Writer) -> Result<usize> {
     let start =
         scene.cluster.kubectl(&["logs", "--namespace", &writer.namespace, &writer.pod, "--limit-bytes=60000"])?;
     Ok(start.lines().find_map(Line::find).context("the live file has no whole line yet")?.1.0)

@@ -21,6 +21,7 @@ mod machine;
 mod nodes;
 mod offsets;
 mod outage;
+mod repair;
 mod replicas;
 mod schema;
 mod secrets;

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use lockrise_api::status::{self, NodeId, NodeSet, PipelineStatus, StepType};
 use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef, Sink};
-use lockrise_protocol::{self as wire, PipelineAssignment, Revision, Rollback, Trial};
+use lockrise_protocol::{self as wire, PipelineAssignment, ReplayRequest, Revision, Rollback, Trial};
 use serde_json::json;
+
+use super::replay;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assigned {
@@ -15,6 +17,7 @@ pub struct Assigned {
     for_everyone: PipelineAssignment,
     trial: Option<StagedTrial>,
     rollbacks: Vec<(NodeSet, Rollback)>,
+    replays: Vec<(NodeSet, ReplayRequest)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,10 +31,11 @@ struct StagedTrial {
 
 /// The revisions that an assignment made from `status` holds.
 pub fn needed_revisions(status: &PipelineStatus) -> impl Iterator<Item = &str> {
-    let unfinished = status.rollbacks.iter().filter(|rollback| !rollback.done).map(|rollback| &rollback.abandoned);
+    let unfinished =
+        status.rollbacks.iter().filter(|rollback| rollback.concerns_a_node()).map(|rollback| &rollback.abandoned);
     let releases = status.stable.iter().chain(status.candidate.iter().map(|candidate| &candidate.release));
     let previous = status.previous.iter().map(|previous| previous.revision.as_str());
-    releases.chain(unfinished).map(|release| release.revision.as_str()).chain(previous)
+    releases.chain(unfinished).map(|release| release.revision.as_str()).chain(previous).chain(replay::revisions(status))
 }
 
 /// The values of Secrets that a stored revision needs. One that cannot be read needs none: no agent can load it.
@@ -62,17 +66,14 @@ impl Assigned {
             shadowing: candidate.shadowing.clone(),
             relieved: candidate.relieved.clone(),
         });
-        let rollbacks = status.rollbacks.iter().rev().filter(|rollback| !rollback.done).map(|rollback| {
+        let rollbacks = status.rollbacks.iter().rev().filter(|rollback| rollback.concerns_a_node()).map(|rollback| {
             let policy = match rollback.offsets {
                 OffsetPolicy::Repair => wire::OffsetPolicy::Repair,
                 OffsetPolicy::Rewind => wire::OffsetPolicy::Rewind,
                 OffsetPolicy::Keep => wire::OffsetPolicy::Keep,
             };
             let abandoned = Some(release(&rollback.abandoned));
-            (
-                rollback.waiting_for.clone(),
-                Rollback { abandoned, policy: policy.into(), resend_changed: rollback.resend_changed },
-            )
+            (rollback.nodes(), Rollback { abandoned, policy: policy.into(), resend_changed: rollback.resend_changed })
         });
         let for_everyone = PipelineAssignment {
             name: name.to_owned(),
@@ -90,17 +91,22 @@ impl Assigned {
         let revisions = releases.flat_map(|release| &release.revision).chain(&for_everyone.previous);
         let mirrored = status.candidate.iter().flat_map(|candidate| &candidate.mirror).flat_map(Sink::secret_keys);
         let secret_keys = revisions.flat_map(|revision| secret_keys(&revision.spec)).chain(mirrored.cloned()).collect();
-        Some(Self { fleet: status.fleet.clone()?, secret_keys, for_everyone, trial, rollbacks: rollbacks.collect() })
+        let (rollbacks, replays) = (rollbacks.collect(), replay::assigned(status, revision));
+        Some(Self { fleet: status.fleet.clone()?, secret_keys, for_everyone, trial, rollbacks, replays })
     }
 
     pub fn for_node(&self, node: NodeId) -> PipelineAssignment {
-        let rollbacks = self.rollbacks.iter().filter(|(holders, _)| holders.contains(&node));
         PipelineAssignment {
             trial: self.trial.as_ref().and_then(|trial| trial.for_node(node)),
-            rollbacks: rollbacks.map(|(_, rollback)| rollback.clone()).collect(),
+            rollbacks: those_of(node, &self.rollbacks),
+            replays: those_of(node, &self.replays),
             ..self.for_everyone.clone()
         }
     }
+}
+
+fn those_of<T: Clone>(node: NodeId, all: &[(NodeSet, T)]) -> Vec<T> {
+    all.iter().filter(|(nodes, _)| nodes.contains(&node)).map(|(_, its)| its.clone()).collect()
 }
 
 fn as_json(apps: &[PodMatch]) -> Vec<String> {

@@ -14,6 +14,7 @@ mod place;
 mod pressure;
 mod readiness;
 mod rejection;
+mod replay;
 mod requests;
 mod revisions;
 mod rollback;
@@ -91,6 +92,7 @@ pub fn decide(status: &PipelineStatus, observed: &Observed<'_>) -> Decision {
     let hold = steps::advance(&mut pass);
     pass.status.comparison = pass.figures.take().or(pass.status.comparison.take());
     rollback::account(&mut pass);
+    replay::follow(&mut pass);
     pressure::account(&mut pass);
     readiness::strike_off_verified(&mut pass);
     story::tell(&mut pass, status, hold);

@@ -2,6 +2,8 @@
 
 use lockrise_api::status::PipelineStatus;
 
+use super::replay::progress::forget_figures;
+
 /// Whether `next` changes what agents run or what anyone may be waiting for.
 pub fn is_urgent(written: &PipelineStatus, next: &PipelineStatus) -> bool {
     without_figures(written) != without_figures(next)
@@ -20,9 +22,10 @@ fn without_figures(status: &PipelineStatus) -> PipelineStatus {
         candidate.nodes.clear();
         candidate.absent.clear();
     }
-    for rollback in &mut status.rollbacks {
-        (rollback.figures, rollback.finished, rollback.pending_bytes, rollback.nodes_lost) = Default::default();
-        rollback.waiting_for.clear();
+    status.rollbacks.iter_mut().for_each(|rollback| forget_figures(&mut rollback.progress));
+    for replay in &mut status.replays {
+        forget_figures(&mut replay.progress);
+        (replay.message, replay.logs_begin) = Default::default();
     }
     status
 }

@@ -124,7 +124,8 @@ fn move_to_fleet(pass: &mut Pass, fleet: &str) -> bool {
         pass.events.push(Event::normal("FleetChanged", note));
         rejection::abandon(pass, candidate, "FleetChanged");
     }
-    if pass.status.rollbacks.iter().any(|rollback| !rollback.done) {
+    let is_replaying = pass.status.replays.iter().any(|replay| !replay.progress.waiting_for.is_empty());
+    if is_replaying || pass.status.rollbacks.iter().any(|rollback| !rollback.done) {
         return false;
     }
     pass.events.push(Event::normal("Moved", format!("The pipeline moves from fleet {old} to fleet {fleet}.")));

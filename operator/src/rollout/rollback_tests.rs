@@ -1,6 +1,6 @@
+use lockrise_protocol::Replay;
 use serde_json::json;
 
-use super::*;
 use crate::rollout::Presence;
 use crate::rollout::test_bench::*;
 
@@ -80,6 +80,34 @@ fn a_node_that_is_gone_is_counted_and_not_waited_for() {
 }
 
 #[test]
+fn a_node_that_comes_back_after_all_still_repairs() {
+    let mut bench = rolled_back();
+    replay(&mut bench, 0, 70, 0);
+    bench.agents[1].report = None;
+    bench.set_presence(1, Presence::Vacant);
+    bench.wait(3600);
+    assert_eq!((account_of(&bench), replaying(&bench)), ((true, 70, 0), vec![0, 1, 0]));
+    bench.set_presence(1, Presence::Connected);
+    bench.obey();
+    replay(&mut bench, 1, 10, 500);
+    assert_eq!((account_of(&bench), bench.status.rollbacks[0].nodes_lost), ((false, 80, 500), 0));
+    replay(&mut bench, 1, 30, 0);
+    assert_eq!((account_of(&bench), replaying(&bench)), ((true, 100, 0), vec![0, 0, 0]));
+}
+
+#[test]
+fn a_node_with_no_agent_at_the_time_is_told_but_neither_awaited_nor_lost() {
+    let mut bench = Bench::rolling(2, &[]);
+    bench.set_presence(1, Presence::Vacant);
+    bench.now = bench.now + std::time::Duration::from_secs(30);
+    bench.apply(spec(0, json!({})));
+    bench.obey();
+    replay(&mut bench, 0, 70, 0);
+    assert_eq!((account_of(&bench), bench.status.rollbacks[0].nodes_lost), ((true, 70, 0), 0));
+    assert_eq!(replaying(&bench), [0, 1]);
+}
+
+#[test]
 fn a_rollback_while_settling_reaches_every_node() {
     let mut bench = Bench::rolling(3, &[]);
     bench.set_presence(2, Presence::Away);
@@ -93,7 +121,7 @@ fn only_finished_accounts_are_dropped() {
     for version in 2..20 {
         bench.apply(spec(version, json!({"steps": [shadow(1)]})));
     }
-    assert_eq!(bench.status.rollbacks.len(), KEPT + 1);
+    assert_eq!(bench.status.rollbacks.len(), 6);
     assert_eq!(bench.status.rollbacks[0].abandoned.revision, hash(18));
     assert_eq!(replaying(&bench), [1, 1, 0]);
 }

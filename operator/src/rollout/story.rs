@@ -5,7 +5,7 @@ use lockrise_api::status::{Phase, PipelineStatus, Rejection, RollbackStatus, Ste
 
 use super::holds::Hold;
 use super::steps;
-use super::{Pass, Problem, pressure, readiness, requests, words};
+use super::{Pass, Problem, pressure, readiness, replay, requests, words};
 use crate::conditions::{self, Health, Summary};
 use crate::events::Event;
 
@@ -20,6 +20,9 @@ pub fn tell(pass: &mut Pass, before: &PipelineStatus, hold: Option<Hold>) {
         if phase == Phase::Stable && summary.health != Health::Stalled {
             summary = Summary::new(Health::Stalled, "SecretNotFound", summary.message);
         }
+        summary.message += &format!(" {sentence}");
+    }
+    if let Some(sentence) = replay::describe(&pass.status) {
         summary.message += &format!(" {sentence}");
     }
     if let Some(sentence) = pressure::describe(&pass.status.sinks) {

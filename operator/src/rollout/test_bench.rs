@@ -241,7 +241,8 @@ pub fn take(report: &mut PipelineReport, assignment: &PipelineAssignment) {
     report.comparison = running.or(stage.map(|stage| Comparison { stage, ..Comparison::default() }));
 
     let before = std::mem::take(&mut report.replays);
-    for rollout in assignment.rollbacks.iter().map(|rollback| rollback.abandoned.clone().unwrap().rollout) {
+    let rollbacks = assignment.rollbacks.iter().map(|rollback| rollback.abandoned.clone().unwrap().rollout);
+    for rollout in rollbacks.chain(assignment.replays.iter().map(|request| request.id.clone())) {
         let running = before.iter().find(|replay| replay.rollout == rollout).cloned();
         report.replays.push(running.unwrap_or(Replay { rollout, ..Replay::default() }));
     }

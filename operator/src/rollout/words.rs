@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use lockrise_api::OffsetPolicy;
 use lockrise_api::status::RollbackStatus;
 use lockrise_protocol::SinkFailure;
 
@@ -46,23 +45,6 @@ pub fn sink_failure(failure: &SinkFailure, agent: &Agent) -> String {
 
 /// What a rollback has done about the abandoned revision's records.
 pub fn replay(rollback: &RollbackStatus) -> String {
-    let figures = &rollback.figures;
-    let mut parts = vec![match rollback.offsets {
-        OffsetPolicy::Repair | OffsetPolicy::Rewind => format!("{} repaired", count(figures.repaired, "record")),
-        OffsetPolicy::Keep => format!("{} dropped and not sent again", count(figures.dropped, "record")),
-    }];
-    let others = [
-        (figures.duplicates, "duplicate", "sent"),
-        (figures.changed, "record", "changed"),
-        (figures.withheld, "record", "withheld as sensitive"),
-        (figures.rejected, "record", "refused by the backend"),
-        (figures.lost_bytes, "byte", "no longer on disk"),
-        (rollback.nodes_lost as u64, "node", "gone before finishing"),
-        (rollback.pending_bytes, "byte", "to go"),
-        (rollback.waiting_for.len() as u64, "node", "not finished"),
-    ];
-    let present = others.into_iter().filter(|&(number, ..)| number > 0);
-    parts.extend(present.map(|(number, noun, what)| format!("{} {what}", count(number, noun))));
-    let state = if rollback.done { "is finished" } else { "is under way" };
-    format!("The rollback of {} ({}) {state}: {}.", rollback.abandoned.revision, rollback.offsets, parts.join(", "))
+    let state = super::replay::progress::describe(rollback);
+    format!("The rollback of {} ({}) {state}.", rollback.abandoned.revision, rollback.offsets)
 }

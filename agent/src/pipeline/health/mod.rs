@@ -98,7 +98,7 @@ impl Vigil {
             let watch = self.lanes.entry(lane.sink.clone()).or_insert_with(new);
             let progress = progress(lane, context);
             // Backends refuse old records, whichever revision made them.
-            let is_replaying = context.plan.rollbacks.iter().any(|rollback| lane.owes_replay(&rollback.rollout));
+            let is_replaying = context.plan.errands().any(|errand| lane.owes_replay(errand));
             if is_new_stage || is_replaying || lane.rung() != Rung::Normal || progress.is_far_behind() {
                 watch.counted_from = answers;
             }

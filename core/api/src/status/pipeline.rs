@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, ComparisonStatus, Condition, RollbackStatus, SinkStatus, Timestamp};
+use super::{Candidate, ComparisonStatus, Condition, ReplayStatus, RollbackStatus, SinkStatus, Timestamp};
 use crate::scalar::keywords;
 use crate::{
     ABORT_ANNOTATION, Labels, PROMOTE_ANNOTATION, PROMOTE_FULL_ANNOTATION, REPLAY_ANNOTATION, RETRY_ANNOTATION,
@@ -37,6 +37,12 @@ pub struct PipelineStatus {
     /// Rollouts that were taken back, newest first: all that are unfinished, and the last five.
     #[serde(skip_serializing_if = "is_default")]
     pub rollbacks: Vec<RollbackStatus>,
+    /// What came of the `lockrise.dev/replay` annotation, newest first: all that are unfinished, and the last five.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replays: Vec<ReplayStatus>,
+    /// The last ten revisions that have delivered, newest first. A replay can name any of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delivered_revisions: Vec<String>,
     /// The fleet that runs the pipeline now.
     #[serde(skip_serializing_if = "is_default")]
     pub fleet: Option<String>,

@@ -14,6 +14,11 @@ impl Timestamp {
     /// The end of the year 9999, after which RFC 3339 has no form.
     const MAX_MILLIS: u64 = 253_402_300_799_999;
 
+    /// As OTLP counts time. It stops in the year 2554.
+    pub fn epoch_nanos(self) -> u64 {
+        self.0.saturating_mul(1_000_000)
+    }
+
     /// Time left until `later`, or zero.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0))

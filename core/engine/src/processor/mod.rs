@@ -18,7 +18,7 @@ pub(crate) struct Processor {
     index: u16,
     label: String,
     when: Option<Condition>,
-    sensitive: bool,
+    pub sensitive: bool,
     kind: Kind,
 }
 
@@ -119,7 +119,6 @@ impl Processor {
                 Some(true) => {
                     let took_effect = apply(RecordMut { record, attributes: &mut rows.attributes, buffers });
                     record.effects |= if took_effect { effect } else { 0 };
-                    record.hidden |= took_effect && self.sensitive;
                 }
                 Some(false) => {}
                 None => anomalies.condition_errors += 1,

@@ -61,7 +61,8 @@ impl Simulation {
             match before.rollbacks.iter().find(|old| old.abandoned == new.abandoned) {
                 None => assert_eq!(new.offsets, self.offsets),
                 Some(old) => {
-                    assert!(new.figures.repaired >= old.figures.repaired && new.done >= old.done);
+                    assert!(new.figures.repaired >= old.figures.repaired);
+                    assert!(new.done >= old.done || new.absent.len() < old.absent.len());
                     assert_eq!(new.offsets, old.offsets);
                 }
             }

@@ -32,6 +32,8 @@ enum Cargo {
 pub struct Received {
     pub body: String,
     pub uid: String,
+    pub supersedes: Option<String>,
+    pub time: u64,
 }
 
 impl Rig {
@@ -157,5 +159,10 @@ fn decode(body: &[u8]) -> Vec<Received> {
     };
     let scopes = ExportLogsServiceRequest::decode(body).unwrap().resource_logs.into_iter().flat_map(|it| it.scope_logs);
     let records = scopes.flat_map(|scope| scope.log_records);
-    records.map(|it| Received { body: text(it.body.as_ref()), uid: text(it.attributes[0].value.as_ref()) }).collect()
+    let received = records.map(|record| {
+        let attribute = |key| record.attributes.iter().find(|it| it.key == key).map(|it| text(it.value.as_ref()));
+        let (uid, supersedes) = (attribute("log.record.uid").unwrap(), attribute("lockrise.supersedes"));
+        Received { body: text(record.body.as_ref()), uid, supersedes, time: record.time_unix_nano }
+    });
+    received.collect()
 }
