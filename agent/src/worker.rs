@@ -60,6 +60,7 @@ pub enum Closing {
 #[derive(Clone)]
 pub enum Treatment {
     Deliver(Option<Arc<Recipe>>, Shedding),
+    Mirror { stable: Arc<Recipe>, candidate: Arc<Recipe> },
     Redact { recipe: Arc<Recipe>, ids: Arc<HashSet<Vec<u8>>> },
     Compare { stable: Option<Arc<Recipe>>, candidate: Option<Arc<Recipe>>, comparer: Arc<Comparer>, omission: String },
     Replay { past: Option<Arc<Recipe>>, today: Arc<Recipe>, replay: Box<Replay> },
@@ -69,6 +70,7 @@ impl Treatment {
     pub fn pair(&self) -> Pair<'_> {
         match self {
             Self::Deliver(recipe, _) => Pair::only(recipe.as_deref()),
+            Self::Mirror { stable, candidate } => Pair { other: Some(stable), main: Some(candidate) },
             Self::Redact { recipe, .. } => Pair::only(Some(recipe)),
             Self::Compare { stable, candidate, .. } => Pair { other: stable.as_deref(), main: candidate.as_deref() },
             Self::Replay { past, today, .. } => Pair { other: past.as_deref(), main: Some(today) },
@@ -208,7 +210,7 @@ impl Progress {
         let is_first = self.tally.read.records == 0 && overrun < 4 * self.framing().max_record_bytes as u64;
         is_first
             && self.to.held_bytes() >= LARGE_RECORD_BYTES
-            && matches!(self.read.treatment, Treatment::Deliver(Some(_), _))
+            && matches!(self.read.treatment, Treatment::Deliver(Some(_), _) | Treatment::Mirror { .. })
     }
 
     fn framing(&self) -> Framing {
@@ -255,6 +257,7 @@ impl Progress {
                 let occasion = Occasion { now: observed_time, cpu_clock, cpu_at_start, omission };
                 return comparer.compare(pair, batch, occasion, &mut tally.comparison);
             }
+            Treatment::Mirror { .. } => pair.run_withholding(batch),
             Treatment::Redact { recipe, ids } => recipe.run_on(ids, batch),
             Treatment::Deliver(Some(recipe), shedding) => {
                 recipe.run(batch);

@@ -29,11 +29,11 @@ impl Pipeline {
         match Plan::load(assignment, &self.plan, secrets) {
             Ok(plan) => {
                 self.adopt(plan, node);
-                self.adopt_redaction(assignment);
+                self.adopt_redactions(assignment, secrets);
             }
             Err(failure) => {
                 self.plan.failure = Some(failure);
-                self.plan.would_leak |= assignment.redact_buffered;
+                self.plan.would_leak |= self.misses_redaction(assignment);
                 if self.plan.would_leak {
                     self.withdraw();
                 }

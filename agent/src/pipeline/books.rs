@@ -23,6 +23,8 @@ pub enum DropReason {
     /// `DropOldest` made room.
     BufferFull,
     BufferDamaged,
+    /// A mirror would have shown what stable hides.
+    Withheld,
 }
 
 impl DropReason {
@@ -33,6 +35,7 @@ impl DropReason {
             Self::Shed => "shed",
             Self::BufferFull => "buffer_full",
             Self::BufferDamaged => "buffer_damaged",
+            Self::Withheld => "withheld",
         }
     }
 }

@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use lockrise_engine::FileId;
-use lockrise_protocol::{PipelineAssignment, Trial};
+use lockrise_protocol::{OffsetPolicy, PipelineAssignment, Rollback, Trial};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::Pipeline;
 use super::lane::Lane;
 use super::order::{Draft, Task, Work};
+use super::plan::Release;
 use super::scope::Selected;
+use super::side::Side;
 use crate::clock::Clock;
 use crate::logs::LogFile;
 use crate::origin::Node;
@@ -20,7 +22,8 @@ use crate::worker::Closing;
 
 /// By then the catalog has seen all that was written before the deletion.
 const LAST_LOOK: Duration = Duration::from_secs(1);
-/// Outlasts a backend's restart, and soon gives the buffer's share back. Time that the agent is down does not count.
+/// With nothing delivered. It outlasts a backend's restart, and soon gives the buffer's share back. Time that the agent
+/// is down does not count.
 const DEADLINE: Duration = Duration::from_secs(300);
 /// How much later a crash can make the deadline.
 const STORE_EVERY_SECONDS: u64 = 10;
@@ -34,6 +37,9 @@ pub(super) struct Departure {
     spent: Duration,
     #[serde(skip)]
     counted_until: Option<Instant>,
+    /// The records that had been delivered when it was last looked at.
+    #[serde(skip)]
+    delivered: u64,
 }
 
 /// Where reading stops in each file. One that came later is not read at all.
@@ -88,14 +94,29 @@ impl Pipeline {
 
     /// `stored` is what it ran before the agent's restart.
     pub fn depart(&mut self, stored: Option<&PipelineAssignment>, node: &Node, secrets: &Secrets) {
+        let is_canary_stuck = self.is_canary_stuck();
         let departure = self.ledger.departure.get_or_insert_with(|| {
             tracing::info!(pipeline = ?self.name, "deleted; delivering what it has left");
             let mut last = self.assignment.as_ref().or(stored).cloned().unwrap_or_default();
             last.trial = last.trial.filter(|it| it.delivers).map(|it| Trial { stage: String::new(), ..it });
-            Departure { assignment: last.encode_to_vec(), ends: None, spent: Duration::ZERO, counted_until: None }
+            if let Some(trial) = last.trial.take_if(|_| is_canary_stuck) {
+                let policy = OffsetPolicy::Keep.into();
+                last.rollbacks.push(Rollback { abandoned: trial.candidate, policy, resend_changed: false });
+            }
+            let assignment = last.encode_to_vec();
+            Departure { assignment, ends: None, spent: Duration::ZERO, counted_until: None, delivered: 0 }
         });
         let last = PipelineAssignment::decode(&departure.assignment[..]).unwrap_or_default();
         self.assign(&last, node, secrets);
+    }
+
+    /// Whether a canary's sink is failing, and stable can take over with nothing revealed. No gate is left to do that.
+    fn is_canary_stuck(&self) -> bool {
+        let recipe = |release: &Release| release.revision.program.selection().recipes().next().cloned();
+        let candidate = self.plan.trial.as_ref().filter(|trial| trial.delivers).and_then(|it| recipe(&it.candidate));
+        let recipes = candidate.zip(self.plan.stable.as_ref().and_then(recipe));
+        recipes.is_some_and(|(candidate, stable)| !candidate.hides_beyond(&stable))
+            && self.ledger.lanes.iter().any(|lane| lane.ladder(Side::Active).has_failing_route())
     }
 
     /// For a pipeline that is assigned. If it was departing, the new one takes over its offsets and its buffer.
@@ -111,6 +132,10 @@ impl Pipeline {
         };
         let (now, before) = (clock.now(), departure.spent);
         departure.spent += now - departure.counted_until.replace(now).unwrap_or(now);
+        let delivered = self.ledger.lanes.iter().map(|lane| lane.books.delivered.records).sum();
+        if std::mem::replace(&mut departure.delivered, delivered) != delivered {
+            departure.spent = departure.spent.min(LAST_LOOK);
+        }
         let spent = departure.spent;
         let mut has_spent = |time: Duration| clock.has_passed(now + time.saturating_sub(spent));
         if departure.ends.is_none() {

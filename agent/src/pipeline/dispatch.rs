@@ -49,7 +49,7 @@ impl Pipeline {
                 let is_at_risk = kept_logs.iter().any(|index| has_unread_kept_file(lane, *side, *index, &live));
                 while let Some(mut draft) = lane.next_draft(*side, is_at_risk, &live, clock) {
                     ends.iter().for_each(|ends| ends.cut(&mut draft));
-                    self.ledger.redaction.iter().for_each(|redaction| redaction.apply_to(&mut draft, lane, node));
+                    lane.redact(&mut draft, &self.plan, node);
                     order(lane.calls(&draft.task), draft, &lane.owner);
                 }
             }

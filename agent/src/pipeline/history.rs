@@ -28,9 +28,12 @@ pub struct Span {
     closings: VecDeque<u64>,
     #[serde(default, skip_serializing_if = "Shedding::is_none")]
     pub shedding: Shedding,
-    /// Where `rollout` names a requested replay: the rollout that first had the range, if that is known.
+    /// Where `rollout` did not read the range itself: the rollout that did, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub past: Option<String>,
+    /// The other rollouts whose processors its records went through in the disk buffer, or may have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,8 +59,8 @@ pub enum End {
 
 impl Span {
     pub fn new(rollout: &str, delivery: Delivery, from: Position, until: u64, end: End) -> Self {
-        let (closings, shedding, past) = Default::default();
-        Self { rollout: rollout.to_owned(), delivery, from, until, end, closings, shedding, past }
+        let (closings, shedding, past, through) = Default::default();
+        Self { rollout: rollout.to_owned(), delivery, from, until, end, closings, shedding, past, through }
     }
 
     /// `delivery` is what became of the request that the read was part of.
@@ -89,8 +92,8 @@ impl Span {
 
     /// Whether `next` follows it and fared the same.
     pub fn adjoins(&self, next: &Self) -> bool {
-        (self.delivery, self.shedding, &self.past, self.until)
-            == (next.delivery, next.shedding, &next.past, next.from.offset())
+        (self.delivery, self.shedding, &self.past, &self.through, self.until)
+            == (next.delivery, next.shedding, &next.past, &next.through, next.from.offset())
     }
 
     /// Whether, besides, one span can stand for both exactly.
@@ -148,8 +151,8 @@ impl History {
     pub fn first(&self, file: FileId, rollout: &str) -> Option<Span> {
         let span = self.0.get(&file)?.iter().find(|span| span.rollout == rollout)?;
         let (until, end) = span.closings.front().map_or((span.until, span.end), |at| (*at, End::GroupsClosed));
-        let (shedding, past) = (span.shedding, span.past.clone());
-        Some(Span { shedding, past, ..Span::new(rollout, span.delivery, span.from.clone(), until, end) })
+        let (shedding, past, through) = (span.shedding, span.past.clone(), span.through.clone());
+        Some(Span { shedding, past, through, ..Span::new(rollout, span.delivery, span.from.clone(), until, end) })
     }
 
     /// Moves the start of that first range to `to`, which may be the end of it.

@@ -51,6 +51,10 @@ impl Ladder {
         self.failing.retain(|failing| failing != route);
     }
 
+    pub fn has_failing_route(&self) -> bool {
+        !self.failing.is_empty()
+    }
+
     /// For when the lane has a new destination.
     pub fn forget_failures(&mut self) {
         self.failing.clear();

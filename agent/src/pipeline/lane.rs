@@ -36,9 +36,9 @@ pub struct Lane {
     pub(super) archive: Archive,
     #[serde(default)]
     pub queue: Queue,
-    /// The number of the last entry from before a full promotion.
+    /// Each full promotion's rollout, oldest first, with the number of the last entry from before it.
     #[serde(default)]
-    pub(super) redacts_until: u64,
+    pub(super) redacts: Vec<(String, u64)>,
     /// Its pipeline was deleted and created again, and no revision of the new one delivers yet.
     #[serde(default)]
     pub(super) awaits_heir: bool,
@@ -162,7 +162,8 @@ impl Lane {
         let delivery = self.acknowledge(ticket, &portions(&answer.progress), answer.rejected, answer.at);
         for progress in answer.progress {
             self.record(progress.read.file.id, Span::of(&progress, rollout, delivery), plan);
-            if !self.queue.holds(&ticket.route) {
+            if !self.queue.holds(&ticket.route) && !self.overtakes(rollout, progress.read.file.id, &progress.read.from)
+            {
                 self.confirm(progress.read.file.id, &progress.read.from, None);
             }
             self.commit(progress, now);
@@ -192,11 +193,16 @@ impl Lane {
     pub(super) fn commit(&mut self, progress: Progress, now: Instant) {
         let Progress { read, to, ending, tally } = &progress;
         self.books.read_errors += u64::from(matches!(ending, Ending::Failed(_)));
-        if let Treatment::Deliver(Some(recipe), _) = &read.treatment {
+        if let Treatment::Deliver(Some(recipe), _) | Treatment::Mirror { candidate: recipe, .. } = &read.treatment {
             for (step, amount) in tally.filtered.iter().enumerate().filter(|(_, amount)| amount.records > 0) {
                 self.books.filter(recipe.label(step), *amount);
             }
-            self.books.drop(DropReason::Shed, Some(&read.workload), tally.shed);
+            let is_mirror = matches!(read.treatment, Treatment::Mirror { .. });
+            self.books.drop(
+                if is_mirror { DropReason::Withheld } else { DropReason::Shed },
+                Some(&read.workload),
+                tally.shed,
+            );
             self.withdrawn_logs.remove(&read.log);
             self.books.anomalies += tally.anomalies;
             self.books.file_bytes_read += to.offset() - read.from.offset();

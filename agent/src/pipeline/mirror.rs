@@ -12,13 +12,14 @@ use serde::{Deserialize, Serialize};
 use super::lane::Lane;
 use super::observer::RECENT_BYTES;
 use super::order::{Draft, Share, Work};
-use super::plan::Plan;
+use super::plan::{Plan, Revision};
 use super::reader::Reader;
 use super::scope::Selected;
 use super::side::Side;
 use super::{Context, lag};
 use crate::clock::Clock;
 use crate::origin::Node;
+use crate::worker::Treatment;
 
 /// The resource attribute that names the candidate.
 const REVISION_KEY: &str = "lockrise.revision";
@@ -32,6 +33,8 @@ pub struct Mirror {
     pub plan: Plan,
     #[serde(skip)]
     pub scope: Vec<Selected>,
+    #[serde(skip)]
+    stable: Option<Arc<Revision>>,
 }
 
 impl Mirror {
@@ -51,8 +54,9 @@ impl Mirror {
         }
         let is_name_taken = lanes.iter().any(|lane| lane.sink == destination.name);
         lane.sink = format!("{}{}", if is_name_taken { "mirror/" } else { "" }, destination.name);
+        let stable = plan.stable.as_ref().map(|stable| stable.revision.clone());
         let plan = Plan { stable: Some(trial.candidate.clone()), ..Plan::default() };
-        Some(Self { rollout: rollout.clone(), lane, plan, scope: Vec::new() })
+        Some(Self { rollout: rollout.clone(), lane, plan, scope: Vec::new(), stable })
     }
 
     pub fn rescope(&mut self, scope: &[Selected]) {
@@ -74,6 +78,11 @@ impl Mirror {
         if let (Work::Send(job), Some(candidate)) = (&mut draft.work, &self.plan.stable) {
             for read in &mut job.reads {
                 read.resource = Arc::new(read.resource.with(REVISION_KEY, &candidate.revision.hash));
+                let origin = || node.iter().find(|(log, _)| log.key == read.log).map(|(_, origin)| origin);
+                let hiding = self.stable.as_ref().filter(|it| it.hides()).and_then(|it| it.recipe_for(origin()?));
+                if let (Some(stable), Treatment::Deliver(Some(candidate), _)) = (hiding, &read.treatment) {
+                    read.treatment = Treatment::Mirror { stable, candidate: candidate.clone() };
+                }
             }
         }
         Some(draft)

@@ -44,7 +44,6 @@ pub use self::lane::Lane;
 use self::mirror::Mirror;
 use self::observer::Observer;
 pub use self::order::{Calls, Completion, Made, Order, Probe, Share, Ticket, Work};
-pub use self::plan::Destination;
 use self::plan::Plan;
 pub use self::queue::Manifest;
 pub use self::redact::Redactor;
@@ -70,7 +69,7 @@ pub struct Ledger {
     #[serde(default)]
     departure: Option<Departure>,
     #[serde(default)]
-    redaction: Option<Redaction>,
+    redactions: Vec<Redaction>,
     /// It stands in for one that was lost.
     #[serde(skip)]
     is_lost: bool,

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use lockrise_api::{OffsetPolicy, PodMatch, RevisionSpec, SecretKeyRef};
-use lockrise_engine::{Comparer, Program, Reach};
+use lockrise_engine::{Comparer, Program, Reach, Recipe};
 use lockrise_protocol::{self as protocol, LoadFailure, PipelineAssignment};
 
 use super::history::MAKE_GOOD;
 use super::replay::Request;
 use super::side::Side;
+use crate::origin::Origin;
 use crate::sink::{Secrets, Sink};
 
 pub struct Revision {
@@ -17,6 +18,19 @@ pub struct Revision {
     pub program: Arc<Program>,
     pub destinations: Vec<Arc<Destination>>,
     spec: String,
+}
+
+impl Revision {
+    /// Whether it has a `sensitive` processor.
+    pub fn hides(&self) -> bool {
+        self.program.selection().recipes().any(|recipe| recipe.has_sensitive())
+    }
+
+    /// Also for a log that it does not select, as a pod's labels can change. Every source has the same processors.
+    pub fn recipe_for(&self, origin: &Origin) -> Option<Arc<Recipe>> {
+        let selection = self.program.selection();
+        origin.choose(selection).recipe().or(selection.recipes().next()).cloned()
+    }
 }
 
 /// Shared by the revisions that agree on it, so that a swap keeps its connections and its back-off.
@@ -68,6 +82,8 @@ pub struct Plan {
     pub rollbacks: Vec<Rollback>,
     pub requests: Vec<Request>,
     pub sought_apps: Vec<PodMatch>,
+    /// The full promotions that buffered entries may have to go through. They read and send nothing themselves.
+    pub redactions: Vec<Release>,
     /// A candidate that does not load is left out, and stable runs on.
     pub failure: Option<LoadFailure>,
     /// A revision that was promoted in full does not load, so this one must send nothing more.
@@ -93,8 +109,15 @@ impl Plan {
             sought_apps,
             failure,
             would_leak: false,
+            redactions: Vec::new(),
             trial: trial.ok().flatten(),
         })
+    }
+
+    /// Compiles a revision that the assignment may no longer have.
+    pub fn recall(&self, revision: &protocol::Revision, secrets: &Secrets) -> Option<Arc<Revision>> {
+        let loaded = self.revisions().cloned().collect();
+        Loader { loaded, mirror: None, secrets: secrets.clone() }.revision(revision).ok()
     }
 
     fn canary(&self) -> Option<&Release> {

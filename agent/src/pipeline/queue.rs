@@ -25,6 +25,8 @@ pub struct Queue {
     bytes: u64,
     /// An entry was lost since the queue was last empty, so the acknowledged offsets may show gaps.
     pub is_damaged: bool,
+    /// The rollouts whose processors the records in such a gap may have gone through.
+    pub(super) suspects: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +79,12 @@ impl Queue {
     /// The number of the newest entry that it has had.
     pub fn pushed(&self) -> u64 {
         self.pushed
+    }
+
+    pub(super) fn suspect(&mut self, rollout: &str) {
+        if !self.suspects.iter().any(|known| known == rollout) {
+            self.suspects.push(rollout.to_owned());
+        }
     }
 
     pub fn holds(&self, route: &Route) -> bool {

@@ -1,7 +1,7 @@
-//! On a worker: takes one buffered entry through a revision that was promoted in full.
+//! On a worker: takes one buffered entry through the revisions that were promoted in full.
 //!
 //! The entry says which records are owed, so nothing that was filtered or shed comes back. Their new form is made from
-//! their file where that is still there, and otherwise from the entry itself.
+//! their file where that is still there and the revision hides all that was hidden, and otherwise from the entry itself.
 
 use std::collections::HashSet;
 use std::io;
@@ -18,7 +18,10 @@ use crate::logs::{LogFile, LogKey};
 use crate::sink::{Compressor, decompress};
 use crate::worker::{Closing, Ending, Job, Read, Treatment, Worker};
 
-pub struct Redactor {
+/// Oldest first.
+pub struct Redactor(pub(super) Vec<Pass>);
+
+pub(super) struct Pass {
     /// Any of the revision's: they have the same processors.
     pub(super) recipe: Arc<Recipe>,
     pub(super) originals: Vec<Original>,
@@ -40,11 +43,19 @@ struct Form {
 }
 
 impl Redactor {
-    /// The entry as if the revision had made it. `None` if its request is not what its manifest says.
+    /// `None` if the entry's request is not what its manifest says.
     pub fn redact(&self, entry: (Manifest, Bytes), worker: &mut Worker) -> io::Result<Option<(Manifest, Bytes)>> {
+        self.0.iter().try_fold(Some(entry), |entry, pass| entry.map_or(Ok(None), |entry| pass.redact(entry, worker)))
+    }
+}
+
+impl Pass {
+    /// The entry as if the revision had made it.
+    fn redact(&self, entry: (Manifest, Bytes), worker: &mut Worker) -> io::Result<Option<(Manifest, Bytes)>> {
         let (mut manifest, stored) = entry;
         let plain = decompress(Compression::Zstd, &stored, u64::MAX)?;
         let (mut rest, mut request, mut batch) = (&plain[..], Vec::new(), Batch::default());
+        let may_read_again = self.recipe.hides_all_of(&manifest.applied);
         for portion in &mut manifest.portions {
             let Some((decoded, ids, time)) = self.decode(&mut rest, portion.amount, &manifest.applied, &mut batch)
             else {
@@ -55,6 +66,7 @@ impl Redactor {
                 ids.last().filter(|id| id.starts_with(name.as_bytes()))?;
                 Some((self.originals.iter().find(|original| original.file.id == *file)?, span))
             });
+            let original = original.filter(|_| may_read_again);
             let exact = original.and_then(|(original, span)| original.read(span, portion, ids, time, worker));
             let form = exact.unwrap_or(decoded);
             request.extend(form.request);
@@ -66,6 +78,7 @@ impl Redactor {
                 manifest.filtered.push((self.recipe.label(step).to_owned(), amount));
             }
         }
+        manifest.applied.add(&self.recipe);
         let mut stored = Vec::new();
         Compressor::default().compress(Compression::Zstd, &request, &mut stored)?;
         Ok(rest.is_empty().then(|| (manifest, stored.into())))

@@ -1,75 +1,104 @@
-//! After a full promotion: which buffered entries predate it, and the revision that they go through when they drain.
+//! After full promotions: which buffered entries predate each, and the revisions that they go through when they drain.
 
 use std::sync::Arc;
 
-use lockrise_engine::Program;
-use lockrise_protocol::PipelineAssignment;
+use lockrise_protocol::{self as protocol, PipelineAssignment};
 use serde::{Deserialize, Serialize};
 
 use super::Pipeline;
+use super::history::MAKE_GOOD;
 use super::lane::Lane;
 use super::order::{Draft, Task, Work};
-use super::plan::parse_spec;
-use super::redact::{Original, Redactor};
+use super::plan::{Plan, Release, Revision};
+use super::redact::{Original, Pass, Redactor};
 use crate::origin::Node;
+use crate::sink::Secrets;
 
 /// It outlasts its rollout, so that neither a revert nor a later revision lets those entries out as they are.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Redaction {
     rollout: String,
+    hash: String,
     /// `RevisionSpec` as JSON.
     spec: String,
     #[serde(skip)]
-    program: Option<Arc<Program>>,
+    revision: Option<Arc<Revision>>,
+}
+
+/// Oldest first. One may come twice.
+fn full_promotions(assignment: &PipelineAssignment) -> impl Iterator<Item = &protocol::Release> {
+    assignment.full_promotions.iter().chain(assignment.stable.as_ref().filter(|_| assignment.redact_buffered))
 }
 
 impl Pipeline {
+    fn knows_redaction(&self, rollout: &str) -> bool {
+        self.ledger.redactions.iter().any(|known| known.rollout == rollout)
+    }
+
+    /// For an assignment that does not load.
+    pub(super) fn misses_redaction(&self, assignment: &PipelineAssignment) -> bool {
+        assignment.redact_buffered || full_promotions(assignment).any(|it| !self.knows_redaction(&it.rollout))
+    }
+
     /// Once `assignment` is the plan.
-    pub(super) fn adopt_redaction(&mut self, assignment: &PipelineAssignment) {
+    pub(super) fn adopt_redactions(&mut self, assignment: &PipelineAssignment, secrets: &Secrets) {
         let spills = |lane: &Lane| lane.busy.iter().filter(|(task, _)| matches!(task, Task::Spill(_))).count() as u64;
-        let ledger = &mut self.ledger;
-        match assignment.stable.as_ref().filter(|_| assignment.redact_buffered) {
-            Some(stable) if ledger.redaction.as_ref().is_none_or(|known| known.rollout != stable.rollout) => {
-                let spec = stable.revision.as_ref().map(|revision| revision.spec.clone()).unwrap_or_default();
-                ledger.redaction = Some(Redaction { rollout: stable.rollout.clone(), spec, program: None });
-                for lane in &mut ledger.lanes {
-                    lane.redacts_until = lane.queue.pushed() + spills(lane);
-                    lane.withdraw.send_replace(());
-                }
+        for release in full_promotions(assignment) {
+            if self.knows_redaction(&release.rollout) {
+                continue;
             }
-            None if ledger.lanes.iter().all(|lane| lane.queue.is_empty() && spills(lane) == 0) => {
-                ledger.redaction = None
+            let protocol::Revision { hash, spec } = release.revision.clone().unwrap_or_default();
+            self.ledger.redactions.push(Redaction { rollout: release.rollout.clone(), hash, spec, revision: None });
+            for lane in &mut self.ledger.lanes {
+                let until = lane.queue.pushed() + spills(lane);
+                lane.redacts.push((release.rollout.clone(), until));
+                lane.withdraw.send_replace(());
             }
-            _ => {}
         }
-        if let Some(redaction) = ledger.redaction.as_mut().filter(|redaction| redaction.program.is_none()) {
+        let is_idle =
+            |lane: &Lane| lane.queue.is_empty() && spills(lane) == 0 && lane.history.of(MAKE_GOOD).next().is_none();
+        if self.ledger.lanes.iter().all(is_idle) {
+            let is_named = |rollout: &str| full_promotions(assignment).any(|it| it.rollout == rollout);
+            self.ledger.redactions.retain(|redaction| is_named(&redaction.rollout));
+            self.ledger.lanes.iter_mut().for_each(|lane| lane.redacts.retain(|(rollout, _)| is_named(rollout)));
+        }
+        for Redaction { rollout, hash, spec, revision } in &mut self.ledger.redactions {
+            if revision.is_none() {
+                *revision = self.plan.recall(&protocol::Revision { hash: hash.clone(), spec: spec.clone() }, secrets);
+            }
             // Only an older agent could fail to compile it, and stable is then the nearest thing.
-            let compiled = parse_spec(&redaction.spec).ok().and_then(|spec| Program::compile(&spec).ok());
-            redaction.program =
-                compiled.map(Arc::new).or(self.plan.stable.as_ref().map(|it| it.revision.program.clone()));
+            let nearest = revision.as_ref().or(self.plan.stable.as_ref().map(|stable| &stable.revision)).cloned();
+            self.plan.redactions.extend(nearest.map(|revision| Release { rollout: rollout.clone(), revision }));
         }
     }
 }
 
-impl Redaction {
-    /// Turns the drain of an entry from before the promotion into its redaction.
-    pub fn apply_to(&self, draft: &mut Draft, lane: &Lane, node: &Node) {
+impl Lane {
+    /// The full promotions that came after the entry with this number, which `rollout` made.
+    pub(super) fn redactions_of<'a>(&'a self, entry: u64, rollout: &'a str) -> impl Iterator<Item = &'a String> {
+        self.redacts.iter().filter(move |(its, until)| entry <= *until && its != rollout).map(|(its, _)| its)
+    }
+
+    /// Turns the drain of an entry from before a full promotion into its redaction.
+    pub(super) fn redact(&self, draft: &mut Draft, plan: &Plan, node: &Node) {
         let (Task::Drain { rollout, entry, .. }, Work::Drain(extent)) = (&draft.task, &draft.work) else { return };
-        let selection = self.program.as_ref().map(|program| program.selection());
-        let is_older = *entry <= lane.redacts_until && *rollout != self.rollout;
-        let Some((selection, recipe)) = selection.filter(|_| is_older).and_then(|it| Some((it, it.recipes().next()?)))
-        else {
-            return;
+        let pass = |promoted: &String| {
+            let selection = plan.redactions.iter().find(|it| it.rollout == *promoted)?.revision.program.selection();
+            let recipe = selection.recipes().next()?;
+            let originals = node.iter().flat_map(|(log, origin)| {
+                let files = log.files.iter().filter(|file| self.reader.is_buffered(file.id) && file.is_within_reach());
+                files.map(move |file| Original {
+                    log: log.key.clone(),
+                    file: file.clone(),
+                    resource: origin.resource.clone(),
+                    recipe: origin.choose(selection).recipe().unwrap_or(recipe).clone(),
+                })
+            });
+            Some(Pass { recipe: recipe.clone(), originals: originals.collect() })
         };
-        let originals = node.iter().flat_map(|(log, origin)| {
-            let files = log.files.iter().filter(|file| lane.reader.is_buffered(file.id) && file.is_within_reach());
-            files.map(move |file| Original {
-                log: log.key.clone(),
-                file: file.clone(),
-                resource: origin.resource.clone(),
-                recipe: origin.choose(selection).recipe().unwrap_or(recipe).clone(),
-            })
-        });
-        draft.work = Work::Redact(extent.clone(), Redactor { recipe: recipe.clone(), originals: originals.collect() });
+        let passes: Vec<_> = self.redactions_of(*entry, rollout).filter_map(pass).collect();
+        if !passes.is_empty() {
+            draft.work = Work::Redact(extent.clone(), Redactor(passes));
+        }
     }
 }

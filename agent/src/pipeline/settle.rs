@@ -73,8 +73,10 @@ impl Lane {
                 if !std::mem::replace(&mut self.queue.is_damaged, true) {
                     tracing::error!(sink = ?self.sink, "the disk buffer is damaged; reading the lost part from the log files");
                 }
-                let amount = self.pop_entry(ticket).map(|entry| entry.amount).unwrap_or_default();
-                self.books.drop(DropReason::BufferDamaged, None, amount);
+                if let Some((entry, through)) = self.pop_entry(ticket) {
+                    [&entry.rollout].into_iter().chain(&through).for_each(|rollout| self.queue.suspect(rollout));
+                    self.books.drop(DropReason::BufferDamaged, None, entry.amount);
+                }
             }
             (_, Completion::Acknowledged { .. } | Completion::Spilled { .. }) => {}
         }
@@ -82,13 +84,16 @@ impl Lane {
             for (file, position) in self.reader.buffered_files() {
                 self.confirm(file, &position, None);
             }
-            self.queue.is_damaged = false;
+            (self.queue.is_damaged, self.queue.suspects) = Default::default();
         }
     }
 
-    fn pop_entry(&mut self, ticket: &Ticket) -> Option<Entry> {
+    /// With the full promotions that apply to it.
+    fn pop_entry(&mut self, ticket: &Ticket) -> Option<(Entry, Vec<String>)> {
         let Task::Drain { entry, .. } = ticket.task else { return None };
-        self.queue.remove(&ticket.route, entry)
+        let entry = self.queue.remove(&ticket.route, entry)?;
+        let through = self.redactions_of(entry.number, &entry.rollout).cloned().collect();
+        Some((entry, through))
     }
 
     /// A backlog that went where only one rollout sends is that rollout's to make good, even if the answer came after
@@ -108,28 +113,47 @@ impl Lane {
         plan: &Plan,
         replays: &mut BTreeMap<String, ReplayTotals>,
     ) {
-        self.pop_entry(ticket);
+        let through = self.pop_entry(ticket).map(|(_, through)| through).unwrap_or_default();
         let culprit = self.culprit(&ticket.task, delivery, plan);
         for (file, mut span, to) in manifest.spans {
-            self.confirm(file, &span.from, Some(to));
+            if self.overtakes(&span.rollout, file, &span.from) {
+                through.iter().for_each(|rollout| self.queue.suspect(rollout));
+            } else {
+                self.confirm(file, &span.from, Some(to));
+            }
             let was_selected = span.delivery != Delivery::NotSelected;
             if was_selected {
-                span.delivery = delivery;
+                (span.delivery, span.through) = (delivery, through.clone());
             }
             if self.reader.knows(file) {
                 self.archive.record(file, &span);
             } else {
                 self.archive.lose(&span);
             }
-            if let Some(rollout) = culprit.filter(|_| was_selected && !plan.is_taken_back(&span.rollout)) {
-                span.rollout.clone_from(rollout);
-            }
-            if plan.records(&span.rollout) && self.reader.knows(file) {
-                self.history.record(file, span);
-            } else if plan.records(&span.rollout) {
-                replays.entry(span.rollout.clone()).or_default().lost_bytes += span.bytes();
+            // Taking back a redaction repairs what it dropped, as if it had read the range.
+            let sender =
+                culprit.filter(|_| was_selected && !plan.is_taken_back(&span.rollout)).unwrap_or(&span.rollout);
+            let owners = span.through.iter().filter(|it| *it != sender).chain([sender]);
+            for owner in owners.filter(|owner| plan.records(owner)) {
+                if self.reader.knows(file) {
+                    self.history.record(file, span.given_to(owner, Some(&span.rollout[..]).filter(|it| it != owner)));
+                } else {
+                    replays.entry(owner.clone()).or_default().lost_bytes += span.bytes();
+                }
             }
         }
+    }
+
+    /// Whether what `rollout` has sent of `file` may come after something that the other side still has buffered. It is
+    /// then left unconfirmed, so damage repeats it and loses nothing.
+    pub(super) fn overtakes(&mut self, rollout: &str, file: FileId, from: &Position) -> bool {
+        let overtakes = self.bound.narrow_canary.is_some()
+            && self.reader.is_buffered_before(file, from.offset())
+            && self.queue.entries().any(|entry| self.bound.side_of(&entry.rollout) != self.bound.side_of(rollout));
+        if overtakes {
+            self.queue.suspect(rollout);
+        }
+        overtakes
     }
 
     /// Notes that what comes after `from` has left the buffer, up to `to` or else altogether. Whatever lies between
@@ -141,7 +165,15 @@ impl Lane {
         let is_gap = |start: &Position| if was_handed_over { start.offset() < from.offset() } else { start != from };
         if let Some(start) = confirmed.filter(is_gap) {
             let end = if from.has_unfinished() || was_handed_over { End::Unfinished } else { End::Flushed };
-            self.history.record(file, Span::new(MAKE_GOOD, Delivery::Refused, start, from.offset(), end));
+            let mut span = Span::new(MAKE_GOOD, Delivery::Refused, start, from.offset(), end);
+            if let Some((first, others)) = self.queue.suspects.split_first() {
+                (span.past, span.through) = (Some(first.clone()), others.to_vec());
+                // Or a later replay would not know what was hidden here.
+                if self.queue.suspects.iter().any(|rollout| self.archive.may_have_hidden(rollout)) {
+                    self.archive.record(file, &span.given_to(first, None));
+                }
+            }
+            self.history.record(file, span);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! many sinks and large records they have to take turns.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -44,7 +45,17 @@ impl Allowance {
         self.free.acquire_many(self.charge(bytes)).await.ok().map(Grant)
     }
 
-    pub fn is_kept_waiting_by(&self, grant: &Grant<'_>) -> bool {
+    /// Completes at the end of the first turn at which a failing request should leave its memory to another.
+    pub async fn until_in_the_way(&self, grant: &Grant<'_>, turn: Duration, is_failing: impl Fn() -> bool) {
+        loop {
+            tokio::time::sleep(turn).await;
+            if self.is_kept_waiting_by(grant) && is_failing() {
+                return;
+            }
+        }
+    }
+
+    fn is_kept_waiting_by(&self, grant: &Grant<'_>) -> bool {
         grant.0.num_permits() > 0 && self.waiting.load(Ordering::Relaxed) > 0
     }
 }
@@ -60,6 +71,20 @@ mod tests {
     use futures::FutureExt;
 
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_is_in_the_way_after_its_turn_only_if_it_fails_and_another_waits() {
+        let (allowance, turn) = (Allowance::new(3 << 20), Duration::from_secs(30));
+        let grant = allowance.try_take(2 << 20).unwrap();
+        let is_in_the_way = async |within, is_failing| {
+            tokio::time::timeout(within, allowance.until_in_the_way(&grant, turn, || is_failing)).await.is_ok()
+        };
+        assert!(!is_in_the_way(turn * 2, true).await);
+        let mut waiter = Box::pin(allowance.take(2 << 20));
+        assert!((&mut waiter).now_or_never().is_none());
+        assert!(!is_in_the_way(turn * 2, false).await && !is_in_the_way(turn / 2, true).await);
+        assert!(is_in_the_way(turn * 2, true).await);
+    }
 
     #[test]
     fn large_requests_take_turns_and_small_ones_pass() {

@@ -15,7 +15,7 @@ use super::Event;
 use super::allowance::{Allowance, Grant};
 use crate::buffer::{Disk, Extent, Writer};
 use crate::clock::epoch_nanos;
-use crate::pipeline::{Calls, Completion, Destination, Made, Manifest, Order, Probe, Redactor, Ticket, Work};
+use crate::pipeline::{Calls, Completion, Made, Manifest, Order, Probe, Redactor, Ticket, Work};
 use crate::sink::{Outcome, Request};
 use crate::worker::{Job, Progress};
 use crate::workers::Workers;
@@ -24,6 +24,8 @@ use crate::workers::Workers;
 const RETRY_PATIENCE: Duration = Duration::from_secs(2);
 /// How long a failing request keeps memory that another is waiting for.
 const FAILING_TURN: Duration = Duration::from_millis(500);
+/// The same, where making way repeats a part that is delivered.
+const PARTLY_DELIVERED_TURN: Duration = Duration::from_secs(30);
 /// How often stable's sinks are probed in a trial that changes one, and how often while the candidate's fails.
 /// Both are well within the time that a sink must fail alone.
 const COMPARE_EVERY: Duration = Duration::from_secs(10);
@@ -126,7 +128,7 @@ impl Courier {
         };
         let made = self.announce(ticket, Made::of(&progress, &body));
         let request = Request { body, records: made.request.records, route: ticket.route.clone() };
-        Ok(match self.send(ticket, request, Some(&grant), &mut calls).await {
+        Ok(match self.send(ticket, request, (&grant, FAILING_TURN), &mut calls).await {
             Outcome::Acknowledged { rejected } => Completion::Acknowledged { progress, rejected, at: epoch_nanos() },
             Outcome::Withdrawn => Completion::Withdrawn(made.read),
         })
@@ -202,7 +204,8 @@ impl Courier {
         let mut rejected = 0;
         for (index, request) in requests.into_iter().enumerate() {
             // Once a part is delivered, making way would repeat it.
-            match self.send(ticket, request, (index == 0).then_some(&grant), &mut calls).await {
+            let turn = if index == 0 { FAILING_TURN } else { PARTLY_DELIVERED_TURN };
+            match self.send(ticket, request, (&grant, turn), &mut calls).await {
                 Outcome::Acknowledged { rejected: more } => rejected += more,
                 Outcome::Withdrawn => return Ok(CALLED_OFF),
             }
@@ -210,27 +213,33 @@ impl Courier {
         Ok(Completion::Drained { manifest, rejected, at: epoch_nanos() })
     }
 
-    /// Completes when a failing sink's request should leave its memory to another.
-    async fn until_in_the_way(&self, ticket: &Ticket, destination: &Destination, grant: Option<&Grant<'_>>) {
-        let Some(grant) = grant else { return std::future::pending().await };
-        loop {
-            tokio::time::sleep(FAILING_TURN).await;
-            if self.allowance.is_kept_waiting_by(grant) && destination.sink.failure().is_some() {
-                return drop(self.events.send(Event::Failing(ticket.clone())));
-            }
-        }
-    }
-
-    async fn send(&self, ticket: &Ticket, request: Request, grant: Option<&Grant<'_>>, calls: &mut Calls) -> Outcome {
+    async fn send(
+        &self,
+        ticket: &Ticket,
+        request: Request,
+        (grant, turn): (&Grant<'_>, Duration),
+        calls: &mut Calls,
+    ) -> Outcome {
         let Some(destination) = ticket.destination.as_ref().filter(|_| request.records > 0) else {
             return Outcome::Acknowledged { rejected: 0 };
         };
+        let until_in_the_way = |turn| async move {
+            self.allowance.until_in_the_way(grant, turn, || destination.sink.failure().is_some()).await;
+            drop(self.events.send(Event::Failing(ticket.clone())));
+        };
         // A copy, so that an entry which takes several requests hears the call in each.
-        let withdraw = async { drop(calls.withdraw.clone().changed().await) };
+        let mut called = calls.withdraw.clone();
+        let withdraw = async {
+            tokio::select! {
+                _ = called.changed() => {}
+                // A request that was halved does not step aside once one half is delivered.
+                () = until_in_the_way(PARTLY_DELIVERED_TURN) => {}
+            }
+        };
         let step_aside = async {
             tokio::select! {
                 _ = calls.step_aside.changed() => {}
-                () = self.until_in_the_way(ticket, destination, grant) => {}
+                () = until_in_the_way(turn) => {}
             }
         };
         let mut sending = std::pin::pin!(destination.sink.send(request, withdraw, step_aside));

@@ -1983,6 +1983,23 @@ spec:
               fleet:
                 description: The fleet that runs the pipeline now.
                 type: string
+              fullPromotions:
+                description: >-
+                  The last three rollouts that were promoted in full, oldest first. An agent that
+                  missed one redacts on its return.
+                items:
+                  properties:
+                    release:
+                      description: The `rollout.release` that its spec last had.
+                      type: string
+                    revision:
+                      description: The hash of the sources, processors and sinks.
+                      type: string
+                    rollout:
+                      description: Names one attempt to roll the revision out. It is never used again.
+                      type: string
+                  type: object
+                type: array
               message:
                 description: The state in plain words, with what to do next.
                 type: string
@@ -2461,6 +2478,13 @@ spec:
                 description: >-
                   Up to ten nodes that were down or silent when the stable revision was promoted,
                   and have not run it since.
+                items:
+                  type: string
+                type: array
+              usedReplays:
+                description: >-
+                  Hashes of the last 32 values of `lockrise.dev/replay` that started a replay.
+                  None of them acts again.
                 items:
                   type: string
                 type: array

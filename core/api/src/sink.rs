@@ -130,6 +130,17 @@ impl Sink {
         }
     }
 
+    /// Whether both are valid and their records end in the same place. Other headers may mean another tenant.
+    pub fn sends_where(&self, other: &Self) -> bool {
+        match (self.kind(""), other.kind("")) {
+            (Ok(SinkKind::Otlp { url, headers, .. }), Ok(SinkKind::Otlp { url: to, headers: with, .. })) => {
+                url == to && headers.len() == with.len() && headers.iter().all(|header| with.contains(header))
+            }
+            (Ok(own), Ok(others)) => own == others,
+            _ => false,
+        }
+    }
+
     /// The values of Secrets that it needs.
     pub fn secret_keys(&self) -> impl Iterator<Item = &SecretKeyRef> {
         self.otlp.iter().flat_map(|otlp| {

@@ -35,6 +35,7 @@ pub fn needed_revisions(status: &PipelineStatus) -> impl Iterator<Item = &str> {
         status.rollbacks.iter().filter(|rollback| rollback.concerns_a_node()).map(|rollback| &rollback.abandoned);
     let releases = status.stable.iter().chain(status.candidate.iter().map(|candidate| &candidate.release));
     let previous = status.previous.iter().map(|previous| previous.revision.as_str());
+    let releases = releases.chain(&status.full_promotions);
     releases.chain(unfinished).map(|release| release.revision.as_str()).chain(previous).chain(replay::revisions(status))
 }
 
@@ -80,6 +81,7 @@ impl Assigned {
             stable: status.stable.as_ref().map(release),
             previous: status.previous.as_ref().map(|previous| revision(&previous.revision)),
             redact_buffered: status.promoted_in_full,
+            full_promotions: status.full_promotions.iter().map(release).collect(),
             sought_apps: status
                 .candidate
                 .as_ref()

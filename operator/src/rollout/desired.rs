@@ -64,6 +64,7 @@ impl Desired {
         Program::compile(&revision)?;
         Comparer::compile(&spec.rollout.expect)?;
         let steps = spec.rollout.plan()?;
+        check_mirrors(&steps, &revision.sinks)?;
         let mirrors = steps.iter().filter_map(|step| step.stage()?.mirror.as_ref());
         let secret_keys =
             revision.secret_keys().into_iter().chain(mirrors.flat_map(Sink::secret_keys).cloned()).collect();
@@ -76,6 +77,19 @@ impl Desired {
             policy: spec.rollout,
         })
     }
+}
+
+fn check_mirrors(steps: &[StepKind], sinks: &[Sink]) -> Result<(), FieldError> {
+    for (index, step) in steps.iter().enumerate() {
+        let mirror = step.stage().and_then(|stage| stage.mirror.as_ref());
+        if let Some(twin) = mirror.and_then(|mirror| sinks.iter().position(|sink| sink.sends_where(mirror))) {
+            let message = format!(
+                "sends where spec.sinks[{twin}] does, which would get every record twice: use another endpoint or tenant"
+            );
+            return Err(FieldError::new(format!("spec.rollout.steps[{index}].shadow.mirror"), message));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

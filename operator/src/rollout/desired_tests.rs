@@ -51,3 +51,20 @@ fn a_huge_mistake_gives_a_short_message() {
     bench.apply(json!({"é".repeat(100_000): 1}));
     assert!(bench.status.message.len() < 1000);
 }
+
+#[test]
+fn a_mirror_may_share_a_sinks_endpoint_only_with_other_headers() {
+    let refusal = |otlp: serde_json::Value| {
+        let steps = json!([{"pause": {}}, {"shadow": {"mirror": {"name": "m", "otlp": otlp}}}]);
+        let sinks = json!([{"name": "a", "otlp": {"endpoint": "http://a:4318"}}]);
+        let spec = json!({"sources": [{"podLogs": {}}], "sinks": sinks, "rollout": {"steps": steps}});
+        Desired::validate(&spec).err().map(|problem| problem.error.to_string())
+    };
+    for endpoint in ["http://a:4318", "http://a:4318/v1/logs"] {
+        let message = refusal(json!({"endpoint": endpoint, "compression": "Gzip"})).unwrap();
+        assert!(message.starts_with("spec.rollout.steps[1].shadow.mirror") && message.contains("twice"), "{message}");
+    }
+    assert_eq!(refusal(json!({"endpoint": "http://b:4318"})), None);
+    let headers = json!([{"name": "X-Scope-OrgID", "value": "preview"}]);
+    assert_eq!(refusal(json!({"endpoint": "http://a:4318", "headers": headers})), None);
+}

@@ -115,3 +115,17 @@ fn a_full_promotion_that_stays_in_git_skips_no_later_steps() {
     bench.apply(spec(1, json!({})));
     assert_eq!(bench.step(), Some(0));
 }
+
+#[test]
+fn the_last_full_promotions_stay_in_the_assignment_after_an_ordinary_one() {
+    let mut bench = Bench::stable(2);
+    for version in 1..5 {
+        bench.requests.promote_full = Some(hash(version));
+        bench.apply(spec(version, json!({})));
+    }
+    bench.apply(spec(5, json!({"steps": []})));
+    bench.pass_step();
+    let assignment = bench.assignments().remove(0);
+    let hashes: Vec<_> = assignment.full_promotions.into_iter().map(|it| it.revision.unwrap().hash).collect();
+    assert_eq!((hashes, assignment.redact_buffered), ((2..5).map(hash).collect(), false));
+}

@@ -2,11 +2,13 @@
 
 use lockrise_api::status::{Candidate, Previous, Release};
 
-use super::{Agent, Desired, Pass, holds, rejection, rollback, staging, steps, words};
+use super::{Agent, Desired, Pass, Subject, holds, rejection, rollback, staging, steps, words};
 use crate::events::Event;
 
 /// With the count of rollouts, enough of the object's uid to tell it from an earlier object of the same name.
 const UID_CHARS: usize = 8;
+/// Each is in every assignment, with its spec.
+const FULL_PROMOTIONS: usize = 3;
 
 pub fn follow_spec(pass: &mut Pass, desired: &Desired) {
     let generation = pass.observed.generation;
@@ -73,7 +75,12 @@ pub fn promote_in_full(pass: &mut Pass, desired: &Desired) {
     if let Some(candidate) = pass.status.candidate.take() {
         make_stable(pass, desired, candidate.release);
     }
-    if pass.status.stable.as_ref().is_some_and(|stable| stable.revision == desired.hash) {
+    if let Some(stable) = pass.status.stable.clone().filter(|stable| stable.revision == desired.hash) {
+        let known = &mut pass.status.full_promotions;
+        if matches!(pass.observed.subject, Subject::Pipeline) && known.iter().all(|it| it.rollout != stable.rollout) {
+            known.push(stable);
+            known.drain(..known.len().saturating_sub(FULL_PROMOTIONS));
+        }
         pass.status.promoted_in_full = true;
         let note = format!("Revision {} is stable on request, with no steps and no gates.", desired.hash);
         pass.events.push(Event::warning("PromotedInFull", note));

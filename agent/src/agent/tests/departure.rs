@@ -7,7 +7,7 @@ use lockrise_protocol::OffsetPolicy::Repair;
 use lockrise_protocol::{Assignment, PipelineAssignment, SecretValue};
 use serde_json::json;
 
-use super::rig::{Limits, Rig, dropping, good, release, rolled_back, stable, trial};
+use super::rig::{Limits, Rig, dropping, good, release, rolled_back, sink, stable, trial};
 use crate::testing::Container;
 
 fn delete(rig: &mut Rig) {
@@ -141,4 +141,31 @@ fn it_keeps_its_secrets_until_it_is_freed() {
     rig.down.clear();
     rig.run(3);
     assert_eq!((rig.bodies("a"), rig.agent.secrets.current().get(&reference)), (vec!["1"], None));
+}
+
+#[test]
+fn a_slow_drain_goes_on_for_as_long_as_it_delivers() {
+    let (mut rig, _app) = deleted_in_outage();
+    rig.down.clear();
+    for _ in 0..12 {
+        rig.answer();
+        rig.look(Duration::from_secs(100));
+        rig.read();
+    }
+    assert_eq!((rig.bodies("a").join(" ").as_str(), rig.agent.discarded().records), ("0 1 2 3 4 5", 0));
+}
+
+#[test]
+fn a_failing_canary_is_taken_back_unless_it_hides_more_than_stable() {
+    for (sensitive, expected) in [(false, &["1"][..]), (true, &[])] {
+        let processors = json!([{"drop": {"when": "body == 'x'"}, "sensitive": sensitive}]);
+        let typo = release("typo", json!({"sinks": [sink("b", "typo")], "processors": processors}));
+        let mut rig = Rig::new(trial(typo, true));
+        rig.down.insert("b");
+        rig.container("shop", "web").say("1");
+        rig.run(4);
+        delete(&mut rig);
+        rig.run(4);
+        assert_eq!((&rig.bodies("a")[..], is_freed(&rig)), (expected, !sensitive));
+    }
 }

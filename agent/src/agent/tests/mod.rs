@@ -6,6 +6,7 @@ mod files;
 mod flows;
 mod gates;
 mod globs;
+mod hidden;
 mod identity;
 mod links;
 mod lookalikes;

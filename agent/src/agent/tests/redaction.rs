@@ -10,21 +10,21 @@ use serde_json::{Value, json};
 use super::rig::{Limits, Rig, dropping, good, release, stable, trial};
 use crate::testing::Container;
 
-const SECRET: &str = "hunter2";
+pub const SECRET: &str = "hunter2";
 
-fn with(rollout: &str, processors: Value) -> Release {
+pub fn with(rollout: &str, processors: Value) -> Release {
     release(rollout, json!({"processors": processors}))
 }
 
-fn in_full(release: Release) -> PipelineAssignment {
+pub fn in_full(release: Release) -> PipelineAssignment {
     PipelineAssignment { redact_buffered: true, ..stable(release) }
 }
 
-fn parse() -> Value {
+pub fn parse() -> Value {
     json!({"parseJson": {}})
 }
 
-fn remove(field: &str) -> Value {
+pub fn remove(field: &str) -> Value {
     json!({"removeFields": {"fields": [field], "sensitive": true}})
 }
 
@@ -33,7 +33,7 @@ fn drop_when(condition: &str) -> Value {
 }
 
 /// Each of `lines` is buffered under `old`, and the oldest entry is being retried.
-fn buffered(old: PipelineAssignment, lines: &[&str]) -> (Rig, Container) {
+pub fn buffered(old: PipelineAssignment, lines: &[&str]) -> (Rig, Container) {
     let mut rig = Rig::new(old);
     let mut app = rig.container("shop", "web");
     rig.down.insert("a");
@@ -45,7 +45,7 @@ fn buffered(old: PipelineAssignment, lines: &[&str]) -> (Rig, Container) {
     (rig, app)
 }
 
-fn recover(rig: &mut Rig) {
+pub fn recover(rig: &mut Rig) {
     rig.run(1);
     rig.down.clear();
     rig.run(4);
@@ -97,7 +97,7 @@ fn nothing_hidden_is_sent_and_nothing_else_is_lost_whether_or_not_the_file_is_th
 
 #[test]
 fn from_the_file_it_is_exact_for_each_log_and_brings_back_nothing_that_was_filtered() {
-    let old = with("old", json!([parse(), remove("kind"), drop_when("body == 'noise'")]));
+    let old = with("old", json!([parse(), {"removeFields": {"fields": ["kind"]}}, drop_when("body == 'noise'")]));
     let mut rig = Rig::new(stable(old));
     let mut apps = ["gone", "there"].map(|pod| rig.container("shop", pod));
     rig.down.insert("a");
@@ -130,7 +130,7 @@ fn a_changed_multi_line_rule_loses_no_line() {
 
 #[test]
 fn it_outlasts_a_crash_a_later_revision_a_revert_and_deletion() {
-    let fix = || dropping("fix", SECRET);
+    let fix = || with("fix", json!([{"drop": {"when": "body == 'hunter2'"}, "sensitive": true}]));
     let abandoned = Rollback { abandoned: Some(fix()), policy: Repair.into(), ..Rollback::default() };
     let revert = PipelineAssignment { rollbacks: vec![abandoned], ..stable(good()) };
     for next in [in_full(fix()), stable(dropping("later", "other")), revert] {

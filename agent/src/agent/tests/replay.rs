@@ -158,3 +158,26 @@ fn the_ranges_of_quiet_files_take_little_room_however_many_revisions_pass() {
     }
     assert!(archive_bytes(&rig) < FILES * 24, "{}", archive_bytes(&rig));
 }
+
+#[test]
+fn a_removed_sinks_backlog_does_not_hold_a_request_up() {
+    let sinks = [sink("a", "a"), sink("dead", "dead")];
+    let bad = release("bad", json!({"sinks": sinks, "processors": [{"drop": {"when": "body == 'x'"}}]}));
+    let mut rig = Rig::new(stable(bad.clone()));
+    rig.down.insert("dead");
+    let mut app = rig.container("shop", "web");
+    ["1", "x"].iter().for_each(|line| app.say(line));
+    rig.run(4);
+    carry_out(&mut rig, PipelineAssignment { previous: bad.revision.clone(), ..stable(good()) }, of(&bad));
+    assert_eq!(rig.bodies("a"), ["1", "x"]);
+}
+
+#[test]
+fn one_that_the_backend_refused_can_be_asked_for_again() {
+    let bad = dropping("bad", "dropped");
+    let mut rig = after(stable(bad.clone()));
+    rig.refusing.insert("a");
+    assert_eq!(carry_out(&mut rig, stable(good()), of(&bad)).rejected, 1);
+    rig.refusing.clear();
+    assert_eq!((carry_out(&mut rig, stable(good()), of(&bad)).repaired, rig.distinct().len()), (1, 3));
+}

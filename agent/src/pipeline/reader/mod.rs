@@ -115,6 +115,10 @@ impl Reader {
         self.tracks.get(&file).is_some_and(|track| track.confirmed.is_some())
     }
 
+    pub fn is_buffered_before(&self, file: FileId, offset: u64) -> bool {
+        self.tracks.get(&file).and_then(|track| track.confirmed.as_ref()).is_some_and(|it| it.offset() < offset)
+    }
+
     /// Each with its position.
     pub fn buffered_files(&self) -> Vec<(FileId, Position)> {
         let buffered = self.tracks.iter().filter(|(_, track)| track.confirmed.is_some());

@@ -65,15 +65,15 @@ impl Range {
 impl Archive {
     /// Before the plan's releases deliver.
     pub(super) fn follow(&mut self, plan: &Plan) {
-        for release in plan.stable.iter().chain(plan.senders()) {
+        for release in plan.stable.iter().chain(plan.senders()).chain(&plan.redactions) {
             if self.era_of(&release.rollout).is_none() {
                 let number = self.eras.last().map_or(SEALED, |newest| newest.number).saturating_add(1);
                 self.eras.push(Era::new(number, release));
             }
         }
-        let is_stable = |era: &Era| plan.stable.as_ref().is_some_and(|stable| stable.rollout == era.rollout);
+        let is_needed = |era: &Era| plan.stable.iter().chain(&plan.redactions).any(|it| it.rollout == era.rollout);
         if self.eras.len() > MAX_ERAS
-            && let Some(oldest) = self.eras.iter().position(|era| !is_stable(era))
+            && let Some(oldest) = self.eras.iter().position(|era| !is_needed(era))
         {
             let era = self.eras.remove(oldest);
             self.files.retain(|_, ranges| {
@@ -88,6 +88,15 @@ impl Archive {
 
     pub(super) fn era_of(&self, rollout: &str) -> Option<&Era> {
         self.eras.iter().rfind(|era| era.rollout == rollout)
+    }
+
+    pub fn may_have_hidden(&self, rollout: &str) -> bool {
+        self.era_of(rollout).is_none_or(|era| era.hides)
+    }
+
+    /// After the backend has refused some of it, so that asking again sends it again.
+    pub(super) fn forget_mend(&mut self, errand: &str) {
+        self.eras.iter_mut().for_each(|era| era.mends.retain(|mend| mend.errand != errand));
     }
 
     fn era(&self, number: u32) -> Option<&Era> {
@@ -162,7 +171,8 @@ fn shorten(ranges: &mut Vec<Range>, eras: &mut [Era]) {
 
 /// That a range was hidden is never forgotten. A file has one sealed range, which takes in whatever lies between.
 fn forget(ranges: &mut Vec<Range>, index: usize, hides: bool) {
-    let Range(_, from, until, _) = ranges.remove(index);
+    let Range(_, from, until, span) = ranges.remove(index);
+    let hides = hides || span.is_some_and(|span| !span.through.is_empty());
     match ranges.iter_mut().find(|range| range.0 == SEALED) {
         _ if !hides => {}
         Some(sealed) => *sealed = Range(SEALED, sealed.1.min(from), sealed.2.max(until), None),

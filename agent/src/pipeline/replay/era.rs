@@ -35,7 +35,7 @@ pub struct Mend {
 
 impl Era {
     pub fn new(number: u32, Release { rollout, revision }: &Release) -> Self {
-        let hides = revision.program.selection().recipes().any(|recipe| recipe.has_sensitive());
+        let hides = revision.hides();
         Self { number, rollout: rollout.clone(), revision: revision.hash.clone(), hides, ..Self::default() }
     }
 

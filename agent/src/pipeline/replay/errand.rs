@@ -68,7 +68,7 @@ impl Plan {
 
     /// What a damaged buffer lost is replayed like a rollout that delivered nothing.
     pub fn make_good(&self) -> Errand<'_> {
-        let cause = Cause::Rollback(self.active().map(|active| &active.revision));
+        let cause = Cause::Rollback(self.stable.as_ref().map(|stable| &stable.revision));
         Errand { id: MAKE_GOOD, reach: Reach::default(), cause }
     }
 }

@@ -52,7 +52,9 @@ impl Lane {
         (matches!(cause, Cause::Request(_)) && !self.is_open(id))
             || self.busy.iter().any(|(task, _)| is_its(task))
             || self.history.of(id).next().is_some()
-            || self.queue.entries().any(|entry| entry.rollout == id)
+            || self.queue.entries().any(|entry| {
+                entry.rollout == id || self.redactions_of(entry.number, &entry.rollout).any(|its| its == id)
+            })
     }
 
     /// Notes a range that a rollout has handled.
@@ -116,7 +118,14 @@ impl Lane {
                     continue;
                 }
             };
-            let target = Target { log, origin, revision: &today.revision, recipe, address: destination.address };
+            let target = Target {
+                plan: context.plan,
+                log,
+                origin,
+                revision: &today.revision,
+                recipe,
+                address: destination.address,
+            };
             let next = log.files.iter().find_map(|file| Some((file, self.next_span(file, errand, &target, totals)?)));
             let Some((file, (span, treatment))) = next else { continue };
             let route = destination.sink.route(&origin.resource);
@@ -178,6 +187,9 @@ impl Lane {
     ) {
         let delivery = self.acknowledge(ticket, &portions(&progress), rejected, at);
         totals.rejected += rejected;
+        if rejected > 0 {
+            self.archive.forget_mend(errand);
+        }
         let (mut bytes, mut least_pause) = (0, Duration::ZERO);
         for progress in progress {
             let (file, reached) = (progress.read.file.id, progress.to.offset());
@@ -214,10 +226,12 @@ impl Lane {
         let (file, span) = (progress.read.file.id, Span::of(progress, restored, delivery));
         let is_made_good = replay.reach.depth >= Depth::Missing || replay.arrival == Arrival::Nowhere;
         // That second rollback would not know what the first one withheld.
-        let has_withheld = past.as_ref().is_some_and(|past| past.hides_beyond(today));
+        if past.iter().chain(&replay.through).any(|past| past.hides_beyond(today)) {
+            return;
+        }
         if errand == MAKE_GOOD {
             self.record(file, span, plan);
-        } else if is_made_good && !has_withheld && plan.records(restored) && plan.is_taken_back(errand) {
+        } else if is_made_good && plan.records(restored) && plan.is_taken_back(errand) {
             self.history.record(file, span);
         }
     }

@@ -36,6 +36,8 @@ impl Lane {
                 continue;
             }
             if matches!(errand.cause, Cause::Request(_))
+                // The backlog of a sink that stable lacks never drains, and nothing is replayed to it.
+                && self.bound.stable.is_some()
                 && (self.has_past_in_flight(plan) || plan.errands().take(place).any(|it| self.owes_replay(it)))
             {
                 return;
@@ -112,7 +114,9 @@ impl Lane {
 
     fn spans_of_revision(&self, file: &LogFile, request: &Request, plan: &Plan) -> Vec<Span> {
         let named = |(era, span): (Option<&Era>, Span)| {
-            let era = era.filter(|era| is_named(era, request, plan))?;
+            let mut redactions = span.through.iter().filter_map(|rollout| self.archive.era_of(rollout));
+            let era =
+                era.filter(|era| is_named(era, request, plan) || redactions.any(|it| is_named(it, request, plan)))?;
             Some(span.given_to(&request.id, Some(&era.rollout)))
         };
         self.archive.spans(file.id).into_iter().filter_map(named).collect()

@@ -10,12 +10,13 @@ use crate::logs::{Log, LogFile};
 use crate::origin::Origin;
 use crate::pipeline::history::{Delivery, Span};
 use crate::pipeline::lane::Lane;
-use crate::pipeline::plan::Revision;
+use crate::pipeline::plan::{Plan, Revision};
 use crate::pipeline::scope::choose;
 use crate::worker::Treatment;
 
 /// One log, as today's revision takes it.
 pub(super) struct Target<'a> {
+    pub plan: &'a Plan,
     pub log: &'a Log,
     pub origin: &'a Origin,
     pub revision: &'a Arc<Revision>,
@@ -24,7 +25,7 @@ pub(super) struct Target<'a> {
 }
 
 impl Lane {
-    /// `None` without the past revision, as there is then no telling what it hid.
+    /// `None` without a past revision that may have hidden something, as there is then no telling what it hid.
     pub(super) fn treatment(
         &self,
         errand: Errand<'_>,
@@ -43,28 +44,42 @@ impl Lane {
             revision: to.revision.hash.clone(),
             ..Replay::default()
         };
+        // `Some(None)` for one that is no longer loaded, and can be done without.
+        let recall = |rollout: &String| match self.revision_of(rollout, errand, to.plan) {
+            None if self.archive.may_have_hidden(rollout) && !errand.reach.reveals => None,
+            revision => Some(revision),
+        };
         let past = match (errand.cause, &span.past) {
-            (Cause::Rollback(abandoned), _) => abandoned?,
+            (Cause::Rollback(abandoned), None) => abandoned?,
+            (Cause::Rollback(abandoned), Some(rollout)) => recall(rollout)?.or(abandoned)?,
             (Cause::Request(_), None) => to.revision,
             (Cause::Request(request), Some(rollout)) => {
-                let era = self.archive.era_of(rollout)?;
-                for mend in era.mends_before(errand.id).filter(|mend| mend.address == to.address) {
+                let eras = span.through.iter().chain([rollout]).filter_map(|rollout| self.archive.era_of(rollout));
+                for mend in eras.flat_map(|era| era.mends_before(errand.id)).filter(|mend| mend.address == to.address) {
                     let through = choose(request.revision(&mend.through), to.origin);
                     replay.earlier.extend(through.recipe().map(|recipe| (recipe.clone(), mend.reach)));
                 }
-                request.revision(&era.revision)?
+                self.revision_of(rollout, errand, to.plan)?
             }
         };
+        for rollout in &span.through {
+            replay.through.extend(recall(rollout)?.and_then(|revision| revision.recipe_for(to.origin)));
+        }
         if let Cause::Request(request) = errand.cause
             && let Wanted::Times(times) = &request.wanted
         {
             let takes_untimed = began(to.log, file) < times.end && times.start <= nanos_of(file.modified());
             replay.period = Some(Period { times: times.clone(), takes_untimed });
         }
-        // A pod's labels may have changed since it was selected. Every source has the same processors.
-        let recipe = choose(Some(past), to.origin).recipe().or(past.program.selection().recipes().next()).cloned();
-        let past = recipe.filter(|_| span.delivery != Delivery::NotSelected);
+        let past = past.recipe_for(to.origin).filter(|_| span.delivery != Delivery::NotSelected);
         Some(Treatment::Replay { past, today: to.recipe.clone(), replay: Box::new(replay) })
+    }
+
+    fn revision_of<'a>(&self, rollout: &str, errand: Errand<'a>, plan: &'a Plan) -> Option<&'a Arc<Revision>> {
+        let hash = &self.archive.era_of(rollout)?.revision;
+        let requested = if let Cause::Request(request) = errand.cause { request.revision(hash) } else { None };
+        let mut loaded = plan.revisions().chain(plan.redactions.iter().map(|release| &release.revision));
+        requested.or_else(|| loaded.find(|revision| revision.hash == *hash))
     }
 }
 

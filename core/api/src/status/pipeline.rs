@@ -40,6 +40,9 @@ pub struct PipelineStatus {
     /// What came of the `lockrise.dev/replay` annotation, newest first: all that are unfinished, and the last five.
     #[serde(skip_serializing_if = "is_default")]
     pub replays: Vec<ReplayStatus>,
+    /// Hashes of the last 32 values of `lockrise.dev/replay` that started a replay. None of them acts again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub used_replays: Vec<String>,
     /// The last ten revisions that have delivered, newest first. A replay can name any of them.
     #[serde(skip_serializing_if = "is_default")]
     pub delivered_revisions: Vec<String>,
@@ -52,6 +55,9 @@ pub struct PipelineStatus {
     /// The stable revision was promoted in full, so its redactions apply to what is still buffered.
     #[serde(skip_serializing_if = "is_default")]
     pub promoted_in_full: bool,
+    /// The last three rollouts that were promoted in full, oldest first. An agent that missed one redacts on its return.
+    #[serde(skip_serializing_if = "is_default")]
+    pub full_promotions: Vec<Release>,
     /// Up to ten nodes that were down or silent when the stable revision was promoted, and have not run it since.
     #[serde(skip_serializing_if = "is_default")]
     pub unverified_nodes: Vec<String>,

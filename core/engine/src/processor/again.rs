@@ -17,12 +17,38 @@ pub struct Applied {
     /// The drops that they have passed. Asked again of what later steps left, one could give another answer.
     drops: Vec<u64>,
     has_parser: bool,
+    /// The steps that hid a part of them. `None` if that is not known.
+    hidden: Option<Vec<u64>>,
+}
+
+impl Applied {
+    /// After a redaction, all of whose removals must last, whether or not they are marked `sensitive`.
+    pub fn add(&mut self, redaction: &Recipe) {
+        let more = redaction.applied();
+        self.drops.extend(more.drops);
+        self.has_parser |= more.has_parser;
+        self.hidden.iter_mut().for_each(|hidden| hidden.extend(redaction.edits().map(|(_, mark)| mark)));
+    }
 }
 
 impl Recipe {
     pub fn applied(&self) -> Applied {
         let drops = self.steps().filter(|(step, _)| step.kind == Kind::Drop).map(|(_, mark)| mark).collect();
-        Applied { drops, has_parser: self.processors().iter().any(Processor::is_parser) }
+        let hidden = Some(self.edits().filter(|(step, _)| step.sensitive).map(|(_, mark)| mark).collect());
+        Applied { drops, has_parser: self.processors().iter().any(Processor::is_parser), hidden }
+    }
+
+    /// Whether it would hide again, in the lines themselves, all that was hidden in the records.
+    pub fn hides_all_of(&self, applied: &Applied) -> bool {
+        let has = |mark: &u64| self.edits().any(|(_, own)| own == *mark);
+        applied.hidden.as_ref().is_some_and(|hidden| hidden.iter().all(has))
+    }
+
+    /// The steps that can take something out of a record. Should a new version mark one differently, it only fails
+    /// to match, which is safe.
+    fn edits(&self) -> impl Iterator<Item = (&Processor, u64)> {
+        let edits = self.steps().filter(|(step, _)| step.kind != Kind::Drop && !step.is_parser());
+        edits.map(|(step, mark)| (step, xxh3_64_with_seed(format!("{:?}", step.kind).as_bytes(), mark)))
     }
 
     /// Each with a hash of its condition and of the parsers before it, which decide what that condition sees.

@@ -2,6 +2,7 @@
 
 mod hiding;
 mod past;
+mod redacted;
 mod supersede;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use lockrise_api::OffsetPolicy;
 use serde::{Deserialize, Serialize};
 
 use self::past::Past;
+use self::redacted::Redacted;
 use crate::batch::Fate;
 use crate::otlp::encode_record;
 use crate::{Batch, Pair, Recipe, Shedding};
@@ -78,6 +80,8 @@ pub struct Replay {
     pub reach: Reach,
     /// The recipes that it has already been replayed through, to this destination.
     pub earlier: Vec<(Arc<Recipe>, Reach)>,
+    /// The recipes that it went through after the past one, in the disk buffer.
+    pub through: Vec<Arc<Recipe>>,
     pub period: Option<Period>,
     /// Today's revision, which sets the id of a superseding record apart.
     pub revision: String,
@@ -119,16 +123,24 @@ impl Replay {
     /// what is to be sent.
     pub fn run(&self, pair: Pair<'_>, batch: &mut Batch) -> ReplayCounts {
         let earlier: Vec<_> = self.earlier.iter().map(|earlier| Earlier::run(earlier, pair, batch)).collect();
+        let redactions: Vec<_> = self.through.iter().map(|recipe| Redacted::run(recipe, batch)).collect();
         let pasts = past::run(pair, self, batch);
         let (mut counts, mut forms) = (ReplayCounts::default(), Default::default());
-        for (index, past) in pasts.into_iter().enumerate() {
+        for (index, mut past) in pasts.into_iter().enumerate() {
             let record = &batch.rows.records[index];
             let (is_kept, time) = (record.is_kept(), record.time);
             if !is_kept || self.period.as_ref().is_some_and(|period| !period.holds(time)) {
                 batch.rows.records[index].fate = Fate::Skipped;
                 continue;
             }
-            let need = past.lacks.unwrap_or_else(|| match past.is_same_text && looks_alike(batch, index, &mut forms) {
+            if let Some(today) = pair.main {
+                redactions.iter().for_each(|redaction| redaction.amend(&mut past, index, today, batch));
+            }
+            let mut is_unchanged = || match redactions.last() {
+                Some(last) => !past.is_hidden && last.left_as_today(index, batch),
+                None => looks_alike(batch, index, &mut forms),
+            };
+            let need = past.lacks.unwrap_or_else(|| match past.is_same_text && is_unchanged() {
                 true => Depth::Everything,
                 false => Depth::Changed,
             });
@@ -202,6 +214,21 @@ impl Earlier {
     fn sent(&self, row: usize, need: Depth, is_hidden: bool) -> bool {
         self.reach.covers(need, is_hidden) && self.kept.as_ref().is_none_or(|kept| kept[row])
     }
+}
+
+impl Pair<'_> {
+    /// Runs both over a freshly grouped batch, and sheds those of `main`'s records that show what `other` hides.
+    pub fn run_withholding(self, batch: &mut Batch) {
+        let pasts = past::run(self, &Replay::default(), batch);
+        let records = batch.rows.records.iter_mut().zip(pasts);
+        records.filter(|(it, past)| it.is_kept() && past.is_hidden).for_each(|(it, _)| it.fate = Fate::Shed);
+    }
+}
+
+fn encode_row(batch: &Batch, row: usize) -> Vec<u8> {
+    let mut form = Vec::new();
+    encode_record(batch.view(&batch.rows, &batch.rows.records[row]), 0, &mut form);
+    form
 }
 
 fn looks_alike(batch: &Batch, row: usize, forms: &mut [Vec<u8>; 2]) -> bool {

@@ -19,6 +19,7 @@ use super::{Pass, Subject};
 use crate::events::Event;
 
 const DELIVERED_REVISIONS: usize = 10;
+const USED_VALUES: usize = 32;
 
 pub fn follow(pass: &mut Pass) {
     if !matches!(pass.observed.subject, Subject::Pipeline) {
@@ -66,6 +67,8 @@ fn take_value(pass: &mut Pass, replays: &mut Vec<ReplayStatus>) {
             // A pipeline that is made from Git, on a new cluster, finds the value there.
             if pass.status.delivered_revisions.is_empty() {
                 ignore(pass, &mut replay, "the pipeline is new, so it has no past");
+            } else if pass.status.used_replays.contains(&fingerprint(text)) {
+                ignore(pass, &mut replay, "it has run before; to run it again, add `/` and any new text");
             }
         }
         Err(why) => {
@@ -77,6 +80,10 @@ fn take_value(pass: &mut Pass, replays: &mut Vec<ReplayStatus>) {
         }
     }
     replays.insert(0, replay);
+}
+
+fn fingerprint(value: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(value.as_bytes()))
 }
 
 fn ignore(pass: &mut Pass, replay: &mut ReplayStatus, why: &str) {
@@ -116,6 +123,10 @@ fn consider(pass: &mut Pass, replay: &mut ReplayStatus) {
             true => Event::warning("ReplayStarted", format!("{started} It reveals what sensitive processors hid.")),
             false => Event::normal("ReplayStarted", started),
         });
+        // Only the annotation's present value can be waiting.
+        let used = &mut pass.status.used_replays;
+        used.extend(pass.status.requests.replay.as_deref().map(fingerprint));
+        used.drain(..used.len().saturating_sub(USED_VALUES));
         replay.progress = progress::open(pass, pass.agents.iter().map(|agent| agent.id).collect());
     }
 }

@@ -165,3 +165,15 @@ fn revisions_and_accounts_are_bounded() {
     let needed: std::collections::BTreeSet<_> = needed_revisions(&bench.status).map(str::to_owned).collect();
     assert_eq!(needed, (5..15).map(hash).collect());
 }
+
+#[test]
+fn a_value_that_has_run_does_nothing_when_git_restores_it() {
+    let mut bench = fixed();
+    for value in [hash(0), format!("{}/2", hash(0))] {
+        ask(&mut bench, value);
+        finish(&mut bench);
+    }
+    bench.restart_operator();
+    ask(&mut bench, hash(0));
+    assert_eq!((phases(&bench), assigned(&bench)), (vec![Ignored, Finished, Finished], vec![0, 0]));
+}

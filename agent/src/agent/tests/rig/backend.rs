@@ -52,11 +52,14 @@ impl Rig {
                         body.into(),
                     )
                 }
-                Work::Redact(extent, redactor) => {
-                    let entry = Manifest::unpack(self.disk.read(&extent).unwrap().unwrap().into()).unwrap();
-                    let (manifest, body) = redactor.redact(entry, &mut Worker::default()).unwrap().unwrap();
-                    (Cargo::Drain(manifest), decompress(Compression::Zstd, &body, u64::MAX).unwrap())
-                }
+                Work::Redact(extent, redactor) => match self.disk.read(&extent).unwrap() {
+                    None => (Cargo::Done(Completion::Damaged), Bytes::new()),
+                    Some(entry) => {
+                        let entry = Manifest::unpack(entry.into()).unwrap();
+                        let (manifest, body) = redactor.redact(entry, &mut Worker::default()).unwrap().unwrap();
+                        (Cargo::Drain(manifest), decompress(Compression::Zstd, &body, u64::MAX).unwrap())
+                    }
+                },
                 Work::Drain(extent) | Work::Discard(extent) => {
                     match self.disk.read(&extent).unwrap().map(|entry| Manifest::unpack(entry.into()).unwrap()) {
                         None => (Cargo::Done(Completion::Damaged), Bytes::new()),
