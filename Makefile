@@ -5,8 +5,8 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PROGRAMS = $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 SCRIPTS := .ci/run e2e/cluster e2e/image e2e/pack-image e2e/tools e2e/with-lockrise
 
-# The cluster tests mostly wait, so more run at once than there are cores.
-TEST_THREADS ?= 4
+# Every cluster test gets a thread, and waits for its turn: see e2e/tests/cluster/turn.rs.
+TEST_THREADS := 256
 STRAINS := files fairness outage crash idle
 BENCH ?= tail json $(STRAINS) rollout
 BENCH_LINES ?= 2000000
