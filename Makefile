@@ -29,7 +29,7 @@ test: unit-test cluster-test ## Run every test
 
 unit-test: ## Run the tests that need no cluster
 	tools=$$(e2e/tools logrotate) && PATH=$$tools:$$PATH:/usr/sbin && \
-		cargo test --locked --workspace --features lockrise-agent/logrotate
+		cargo test --locked --workspace --features lockrise-agent/logrotate $(CARGO_TEST_FLAGS)
 
 cluster-test: PROFILE = dev
 cluster-test: ## Start a cluster, run its tests and clean up (TEST=name picks some)

@@ -65,6 +65,10 @@ impl Ladder {
         self.limiter = Limiter::default();
     }
 
+    pub fn time_charged(&self) -> Duration {
+        self.limiter.charged
+    }
+
     pub fn note_disk_failure(&mut self, now: Instant) {
         self.disk_rests_until = Some(now + DISK_REST);
     }

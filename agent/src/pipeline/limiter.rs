@@ -17,6 +17,8 @@ const MAX_GROWTH: f64 = 4.0;
 pub struct Limiter {
     paid_until: Option<Instant>,
     job_bytes: usize,
+    /// The time that all requests so far were worth.
+    pub charged: Duration,
 }
 
 impl Limiter {
@@ -35,8 +37,15 @@ impl Limiter {
         let cost = by_records.max(by_bytes);
         let start = self.paid_until.map_or(now, |moment| moment.max(now.checked_sub(STEP).unwrap_or(now)));
         self.paid_until = Some(start + Duration::from_secs_f64(cost));
+        self.charged = self.charged.saturating_add(Duration::from_secs_f64(cost));
         if input_bytes > 0 {
-            self.job_bytes = (input_bytes as f64 * (STEP.as_secs_f64() / cost).min(MAX_GROWTH)) as usize;
+            // A request that was small for lack of input says nothing against a larger one.
+            let ceiling = (input_bytes as f64 * MAX_GROWTH).max(self.job_bytes as f64);
+            self.job_bytes = (input_bytes as f64 * STEP.as_secs_f64() / cost).min(ceiling) as usize;
         }
     }
 }
+
+#[cfg(test)]
+#[path = "limiter_tests.rs"]
+mod tests;

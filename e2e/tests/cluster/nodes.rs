@@ -39,18 +39,22 @@ impl Drop for Zones<'_> {
 fn stages_spread_over_zones_and_a_node_that_is_not_ready_is_named_but_holds_nothing() -> Result<()> {
     let _turn = turn::alone()?;
     let scene = Scene::new("zones")?;
-    let agents = scene.cluster.agents()?;
+    // Agents of its own, since one that another test has killed would be chosen last.
+    let _fleet = scene.start_fleet(json!({"storage": {"bufferSize": "1Mi"}}))?;
+    let agents = scene.cluster.agents_of(scene.namespace())?;
+    let mut stable = scene.spec();
+    stable["fleet"] = json!(scene.namespace());
     let _zones = Zones::set(&scene, ["a", "a", "b"])?;
-    scene.start(&scene.spec())?;
+    scene.start(&stable)?;
     // By traffic alone, both nodes of the first zone would be taken.
-    for (writer, lines) in scene.writers.iter().zip([12_000, 3000, 0]) {
+    for (writer, lines) in scene.writers.iter().zip([6000, 2000, 0]) {
         writer.burst(lines)?;
     }
     scene.await_traffic()?;
 
     let (half, pause) = (json!({"canary": {"nodes": "50%", "duration": "1s"}}), json!({"pause": {}}));
     let steps = [spec::step("canary", "1s"), pause.clone(), half, pause];
-    scene.pipeline.apply(&spec::changed(&scene.spec(), spec::remove_field("caller"), spec::steps(steps)))?;
+    scene.pipeline.apply(&spec::changed(&stable, spec::remove_field("caller"), spec::steps(steps)))?;
     let candidate = scene.pipeline.await_phase("Paused")?.candidate_revision;
     assert_eq!(scene.pipeline.nodes_running(&agents, Role::Canary, &candidate)?, [agents[0].node.as_str()]);
     scene.pipeline.promote(&candidate)?;
@@ -65,7 +69,8 @@ fn stages_spread_over_zones_and_a_node_that_is_not_ready_is_named_but_holds_noth
         .apply_for_now(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NEWCOMER}, "status": status}))?;
     let on_newcomer = ["--namespace", SYSTEM_NAMESPACE, &format!("--field-selector=spec.nodeName={NEWCOMER}")];
     wait::until("an agent's pod on the new node", || {
-        ensure!(!scene.cluster.kubectl(&[&["get", "pods", "--output=name"], &on_newcomer[..]].concat())?.is_empty());
+        let pods = scene.cluster.kubectl(&[&["get", "pods", "--output=name"], &on_newcomer[..]].concat())?;
+        ensure!(pods.contains(scene.namespace()), "it has {pods:?}");
         Ok(())
     })?;
     scene.pipeline.promote(&format!("{candidate}/2"))?;

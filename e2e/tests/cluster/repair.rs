@@ -109,7 +109,9 @@ impl Drop for Posting<'_> {
 }
 
 fn fill_a_file(scene: &Scene, writer: &Writer) -> Result<()> {
-    let before = writer.burst(LINES_A_FILE)? - LINES_A_FILE;
+    let before = writer.written()?;
+    // In parts, since a busy machine takes longer over the whole than one request may.
+    (0..LINES_A_FILE / 1000).try_for_each(|_| writer.burst(1000).map(drop))?;
     wait::until("a rotation", || {
         writer.burst(1)?;
         ensure!(first_line_of_live_file(scene, writer)? > before, "the live file is still the same");

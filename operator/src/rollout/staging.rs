@@ -107,7 +107,7 @@ fn ranked<'a>(pass: &Pass<'a>, candidate: &Candidate, stage: &Stage) -> Vec<&'a 
         let [tried, crashing, relieved] =
             [&candidate.tried, &candidate.crashing, &candidate.relieved].map(|set| set.contains(&agent.id));
         let is_failing = agent.report.as_ref().is_some_and(|report| !report.failing_sinks.is_empty());
-        (!is_picked(candidate, agent), tried, crashing, agent.traffic().0 == 0, is_failing, !relieved)
+        (!is_picked(candidate, agent), tried, agent.traffic().0 == 0, crashing, is_failing, !relieved)
     };
     eligible.sort_by_cached_key(|agent| (class(agent), Reverse(agent.traffic()), agent.id));
 

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use lockrise_api::RateLimit;
 use lockrise_protocol::{Rung, SinkFailure, TrialHealth};
 
-use self::symptoms::{Answers, FailingSpell, Progress, Trend};
+use self::symptoms::{Answers, FailingSpell, Progress, Suspects, Trend};
 use super::binding::{Label, bind};
 use super::books::DropReason;
 use super::plan::{Destination, Plan, Release, Revision};
+use super::side::Side;
 use super::{Context, Lane, lag};
 use crate::clock::Clock;
 
@@ -107,11 +108,11 @@ impl Vigil {
                 health.refusals = health.refusals.or(refusals);
             }
             // A backlog behind nothing that changed is a flood or an outage.
-            let is_suspect = match change {
-                Some(change) => !change.fails_under_stable_too(context.plan),
-                None => is_tighter && !lane.is_failing(),
+            let suspects = Suspects {
+                sink: change.is_some_and(|change| !change.fails_under_stable_too(context.plan)),
+                limit: is_tighter && !lane.is_failing(),
             };
-            let backlog = watch.trend.note(progress, is_suspect, now, &lane.sink, is_tighter);
+            let backlog = watch.trend.note(progress, suspects, now, &lane.sink);
             health.backlog = health.backlog.or(backlog);
         }
         self.health = Some(health);
@@ -142,6 +143,7 @@ fn progress(lane: &Lane, context: &Context<'_>) -> Progress {
         read: lane.books.file_bytes_read.saturating_sub(buffered),
         unread,
         delivered: lane.books.delivered.records,
+        charged: lane.ladder(Side::Active).time_charged(),
     }
 }
 

@@ -65,6 +65,15 @@ pub struct Progress {
     pub read: u64,
     pub unread: u64,
     pub delivered: u64,
+    /// The time that its requests were worth under the rate limit.
+    pub charged: Duration,
+}
+
+/// What the candidate has changed that could hold a lane up.
+#[derive(Clone, Copy)]
+pub struct Suspects {
+    pub sink: bool,
+    pub limit: bool,
 }
 
 impl Progress {
@@ -84,19 +93,15 @@ pub struct Trend {
 
 impl Trend {
     /// The backlog, if it is growing. A new sink is not blamed where the lane was behind before it had the sink.
-    pub fn note(
-        &mut self,
-        progress: Progress,
-        is_suspect: bool,
-        now: Instant,
-        sink: &str,
-        is_rate_limited: bool,
-    ) -> Option<Backlog> {
+    pub fn note(&mut self, progress: Progress, suspects: Suspects, now: Instant, sink: &str) -> Option<Backlog> {
         let was_behind = *self.was_behind_at_first.get_or_insert(progress.is_far_behind());
         if self.start.is_none() {
             self.delivered_when_cleared = progress.delivered;
         }
         let (since, start) = *self.start.get_or_insert((now, progress));
+        // A limit that is mostly unused holds nothing up.
+        let is_rate_limited = suspects.limit && progress.charged.saturating_sub(start.charged) >= (now - since) / 4;
+        let is_suspect = suspects.sink || is_rate_limited;
         self.peak = self.peak.max(progress.unread);
         let growth = progress.unread.saturating_sub(start.unread);
         let written = growth + progress.read.saturating_sub(start.read);

@@ -3,15 +3,17 @@ use super::*;
 /// The longest that a backlog is reported to have grown, with so many bytes written and at most read in each second.
 fn longest_growth(unread: u64, written: impl Fn(u64) -> u64, pace: u64, is_rate_limited: bool) -> u32 {
     let (mut trend, start, mut progress) =
-        (Trend::default(), Instant::now(), Progress { read: 0, unread, delivered: 0 });
+        (Trend::default(), Instant::now(), Progress { read: 0, unread, delivered: 0, charged: Duration::ZERO });
     let seconds = (0..60).filter_map(|second| {
         let taken = progress.unread.min(pace);
         progress = Progress {
             read: progress.read + taken,
             unread: progress.unread - taken + written(second),
             delivered: progress.read + taken,
+            charged: Duration::from_secs(second),
         };
-        trend.note(progress, true, start + Duration::from_secs(second), "backend", is_rate_limited)
+        let suspects = Suspects { sink: !is_rate_limited, limit: is_rate_limited };
+        trend.note(progress, suspects, start + Duration::from_secs(second), "backend")
     });
     seconds.map(|backlog| backlog.seconds).max().unwrap_or(0)
 }
@@ -42,6 +44,17 @@ fn a_lane_that_was_behind_before_blames_only_a_tighter_limit() {
 #[test]
 fn a_new_sink_is_blamed_for_being_slow_but_not_for_taking_nothing() {
     assert_eq!([50_000, 0].map(|pace| longest_growth(0, |_| 100_000, pace, false)), [59, 0]);
+}
+
+#[test]
+fn a_limit_that_is_far_from_reached_is_not_blamed() {
+    let (mut trend, start) = (Trend::default(), Instant::now());
+    for second in 0..60 {
+        let progress =
+            Progress { read: second, unread: second << 20, delivered: second, charged: Duration::from_millis(second) };
+        let suspects = Suspects { sink: false, limit: true };
+        assert_eq!(trend.note(progress, suspects, start + Duration::from_secs(second), "backend"), None);
+    }
 }
 
 #[test]
