@@ -18,6 +18,9 @@ use crate::sink::{Compressor, decompress};
 
 /// With its rows and its output, this much fits a core's own cache.
 const SLICE_BYTES: u64 = 128 << 10;
+/// A large allocation begins 16 bytes into a page. On AMD's Zen, the kernel copies a file's pages there at under half
+/// the speed.
+const READ_ALIGNMENT: usize = 64;
 /// A job with a costly condition ends early, so that other pipelines get their turn on the workers.
 const TURN: Duration = Duration::from_millis(50);
 
@@ -226,7 +229,9 @@ impl Progress {
     }
 
     fn frame_slice(&mut self, source: &mut Source, len: usize, batch: &mut Batch) -> io::Result<usize> {
-        let buffer = self.start_slice(batch, len);
+        let buffer = self.start_slice(batch, len + READ_ALIGNMENT);
+        let start = buffer.as_ptr().addr().wrapping_neg() % READ_ALIGNMENT;
+        let buffer = &mut buffer[start..start + len];
         let read = match source.read_at(buffer, self.to.offset()) {
             Ok(read @ 1..) => read,
             // The system's errors may pass. The decoder's will not.
@@ -238,7 +243,7 @@ impl Progress {
             }
         };
         let (framing, is_in_hole) = (self.framing(), buffer[..read].ends_with(&[0; HOLE_BYTES]));
-        batch.frame(self.read.file.id, &mut self.to, 0..read, framing);
+        batch.frame(self.read.file.id, &mut self.to, start..start + read, framing);
         if is_in_hole {
             let offset = self.to.offset();
             batch.pass_hole(&mut self.to, source.hole_at(offset).min(self.read.until - offset));
