@@ -66,7 +66,7 @@ fn stages_spread_over_zones_and_a_node_that_is_not_ready_is_named_but_holds_noth
     let status = json!({"capacity": {"cpu": "2", "memory": "4Gi", "pods": "9"}});
     let newcomer = scene
         .cluster
-        .apply_for_now(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NEWCOMER}, "status": status}))?;
+        .apply_for_now(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NEWCOMER, "labels": {"kubernetes.io/os": "linux"}}, "status": status}))?;
     let on_newcomer = ["--namespace", SYSTEM_NAMESPACE, &format!("--field-selector=spec.nodeName={NEWCOMER}")];
     wait::until("an agent's pod on the new node", || {
         let pods = scene.cluster.kubectl(&[&["get", "pods", "--output=name"], &on_newcomer[..]].concat())?;
