@@ -53,3 +53,21 @@ fn a_full_promotion_takes_a_refused_revision_to_every_node() -> Result<()> {
     assert_eq!((status.stable_revision, status.rollbacks.len()), (refused, 1));
     Ok(())
 }
+
+#[test]
+fn a_retry_tries_a_refused_revision_once_more() -> Result<()> {
+    let _turn = turn::shared()?;
+    let scene = Scene::on_nodes("retry", 1)?;
+    scene.start(&scene.spec())?;
+    let rollout = json!({"steps": [spec::step("shadow", ENDLESS)]});
+    scene.pipeline.apply(&spec::changed(&scene.spec(), spec::drop_when(INVERTED_FILTER), rollout))?;
+    let refused = scene.pipeline.await_phase("RolledBack")?.rollbacks.remove(0).revision;
+
+    scene.pipeline.annotate("retry", &refused)?;
+    scene.pipeline.await_status("refused again", |status| status.rollbacks.len() == 2)?;
+    scene.finish_exactly(|_| true)?;
+    let status = scene.pipeline.status()?;
+    let revisions: Vec<_> = status.rollbacks.iter().map(|rollback| &rollback.revision).collect();
+    assert_eq!((status.phase.as_str(), revisions), ("RolledBack", vec![&refused, &refused]));
+    Ok(())
+}
